@@ -4,16 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scan.random_detectors import random_case
+from scan.random_detectors import random_case, random_encoder
 from support import require_tool
 
 from dkdc.bench.emulated_detector import EmulatedDetector
 from dkdc.cores import CORES
 from dkdc.detector.alarm import Alarm, Trigger
+from dkdc.detector.compiler.device import device_scan
+from dkdc.detector.compiler.front_end import FrontEnd
+from dkdc.detector.compiler.longest_path import most_operations
+from dkdc.detector.detector import Detector
+from dkdc.detector.random_network import random_network
+from dkdc.export.c import export_c
+from dkdc.export.header import stated_bound
 from dkdc.export.memories import NO_WAITS
 from dkdc.export.options import ExportOptions
 from dkdc.toolchain.compilers import toolchain_for
 from dkdc.toolchain.emulator import Program
+from dkdc.toolchain.job import Out
 from dkdc.toolchain.longest_path import LongestPath
 from dkdc.toolchain.stress import climax_rows, stress_recordings
 
@@ -47,7 +55,51 @@ def test_no_input_exceeds_the_bounds(seed, core, goal, compiler):
         assert seen <= emulated.header_bound < 5 * seen
     else:
         assert seen <= close < 2 * seen
-        assert close <= emulated.header_bound < 2.5 * close
+        assert close <= emulated.header_bound < 3.5 * close
+
+
+@pytest.mark.parametrize(
+    ("core", "shape"),
+    [("generic", (2, 200, 3)), ("cortex-m0plus", (2, 2, 200))],
+)
+def test_the_bound_holds_for_a_networks_plain_c(core, shape):
+    require_tool("arm-none-eabi-gcc")
+    encoder = random_encoder(np.random.default_rng(0), 2, one_input_each=True)
+    network = random_network(shape)
+    classes = tuple(map(str, range(network.outputs)))
+    files = export_c(Detector(encoder, network, None, Alarm(), classes), ExportOptions(CORES[core], "size"))
+    slowest = CORES["cortex-m0plus" if core == "generic" else core]
+    program = Program(
+        toolchain_for(slowest, "gcc"), files, ["detector_invoke"], ["-Os", "-DDETECTOR_PORTABLE"]
+    )
+    codes = np.random.default_rng(0).integers(-128, 128, (8, 2), dtype=np.int8)
+    seen = program.measure("detector_invoke", codes, Out(np.int8, network.outputs)).cost.work.worst
+    assert seen <= stated_bound(files, "detector") < 8 * seen
+
+
+def leaves_a_loop(detector: Detector, reading: int) -> int:
+    """A reading of 0 leaves each loop early, and only then is the long sum worked out."""
+    broke = 1
+    for _ in range(3):
+        if reading == 0:
+            break
+        broke = 0
+    went_on = 1
+    for _ in range(3):
+        if reading == 0:
+            continue
+        went_on = 0
+    if broke and went_on:
+        return sum(reading * turn for turn in range(1000))
+    return 0
+
+
+def test_the_longest_path_allows_for_a_loop_that_is_left_early():
+    detector = random_case(1).detector
+    scan = device_scan(detector, for_speed=False)
+    function = FrontEnd(scan.tables).program({leaves_a_loop: ()}).functions["leaves_a_loop"]
+    program = replace(scan.program, functions={"step": function})
+    assert most_operations(detector, replace(scan, program=program)) > 1000
 
 
 LOOPS = b"""

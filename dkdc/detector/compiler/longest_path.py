@@ -32,8 +32,8 @@ from dkdc.detector.scan.guard import GuardState
 
 _ACCESS, _LOOK_UP, _BRANCH, _LOOP_TURN, _CALL = 2, 3, 2, 4, 24
 """In operations, of which a sum is one. A call saves and restores registers."""
-_WEIGHT, _NEURON = 8, 90
-"""What the slowest of the network's kernels takes for each."""
+_WEIGHT, _NEURON = 15, 130
+"""What the network's slowest code takes for each. That is the plain C, which any export may be built as."""
 _LONGEST_WHILE = 64
 _UNKNOWN = Variable("unknown")
 
@@ -51,6 +51,8 @@ class _Search:
         self._calls: dict[tuple[object, ...], tuple[int, Expression]] = {}
         self._reads_turn: set[str] = set()
         self._callers: list[str] = []
+        self._jumps: dict[str, list[_Values]] = {}
+        """What was known at each `break` and `continue` of the innermost loop."""
         layers = detector.network.layers if detector.network else ()
         self._invoke = sum(_WEIGHT * own.weights.size + _NEURON * len(own.weights) for own in layers)
         self._longest_array = max(len(detector.tags), detector.student_check + 1)
@@ -94,27 +96,44 @@ class _Search:
                 yield self._value(value, values)
             case Command("clear"):
                 self._count += _CALL + _ACCESS * self._longest_array
+            case Command("break" | "continue" as name):
+                self._jumps[name].append(dict(values))
             case If():
                 yield from self._if(statement, values)
-            case For(counter, start, stop, body):
-                first, end = self._value(start, values), self._value(stop, values)
-                if not (isinstance(first, Constant) and isinstance(end, Constant)):
-                    raise self._endless()
-                for count in range(first.value, end.value):
-                    values[counter] = Constant(count)
-                    yield from self._loop_turn(body, values)
-            case While(condition, body):
-                before = dict(values)
-                for _ in range(_LONGEST_WHILE):
-                    if self._value(condition, values) == Constant(0):
-                        values |= _agreed(before, values)
-                        return
-                    yield from self._loop_turn(body, values)
-                raise self._endless()
+            case For():
+                yield from self._for(statement, values)
+            case While():
+                yield from self._while(statement, values)
 
-    def _loop_turn(self, body: Block, values: _Values) -> Iterator[Expression]:
+    def _for(self, loop: For, values: _Values) -> Iterator[Expression]:
+        first, end = self._value(loop.start, values), self._value(loop.stop, values)
+        if not (isinstance(first, Constant) and isinstance(end, Constant)):
+            raise self._endless()
+        exits: list[_Values] = []
+        for count in range(first.value, end.value):
+            values[loop.variable] = Constant(count)
+            yield from self._loop_turn(loop.body, values, exits)
+        _keep_agreed(values, *exits)
+
+    def _while(self, loop: While, values: _Values) -> Iterator[Expression]:
+        exits: list[_Values] = []
+        for _ in range(_LONGEST_WHILE):
+            condition = self._value(loop.condition, values)
+            if condition == Constant(0):
+                _keep_agreed(values, *exits)
+                return
+            if condition == _UNKNOWN:
+                exits.append(dict(values))
+            yield from self._loop_turn(loop.body, values, exits)
+        raise self._endless()
+
+    def _loop_turn(self, body: Block, values: _Values, exits: list[_Values]) -> Iterator[Expression]:
+        """Adds to `exits` what is known wherever the turn may leave its loop."""
         self._count += _LOOP_TURN
-        return self._block(body, values)
+        outer, self._jumps = self._jumps, {"break": exits, "continue": []}
+        yield from self._block(body, values)
+        _keep_agreed(values, *self._jumps["continue"])
+        self._jumps = outer
 
     def _if(self, statement: If, values: _Values) -> Iterator[Expression]:
         condition = self._value(statement.condition, values)
@@ -127,7 +146,7 @@ class _Search:
         longest, self._count = self._count, before
         yield from self._block(statement.otherwise, others)
         self._count = max(self._count, longest)
-        values |= _agreed(values, others)
+        _keep_agreed(values, others)
 
     def _value(self, expression: Expression, values: _Values) -> Expression:
         """A constant, or `_UNKNOWN`."""
@@ -162,8 +181,9 @@ class _Search:
         return ScanSourceError(f"`{self._callers[-1]}` has a loop that no constant counts.")
 
 
-def _agreed(first: _Values, second: _Values) -> _Values:
-    return {
-        name: first[name] if first.get(name) == second.get(name) else _UNKNOWN
-        for name in first.keys() | second.keys()
-    }
+def _keep_agreed(values: _Values, *others: _Values) -> None:
+    """Where paths meet, a variable stays known only if it has one value on them all."""
+    for other in others:
+        for name in values.keys() | other.keys():
+            if values.get(name) != other.get(name):
+                values[name] = _UNKNOWN
