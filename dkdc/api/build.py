@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dkdc.base.progress import Progress, silent
+from dkdc.bench.options import default_core
 from dkdc.distill.recipe import Recipe
 from dkdc.export.options import Goal
 from dkdc.logs.options import ReadOptions
@@ -26,8 +27,9 @@ def build(
     false_alarms: float | None = None,
     standing_hours: float | None = None,
     f1_budget: float | None = None,
-    core: str = "cortex-m4",
+    core: str | None = None,
     optimize: Goal = "speed",
+    memory: str | None = None,
     allow_noisy: bool = False,
     out: Path | str = DEFAULT_RUN,
     progress: Progress = silent,
@@ -36,6 +38,7 @@ def build(
 
     With no `logs` it uses the simulated plant. `false_alarms` is the budget for a month, by default 1.
     A check that alarms for `standing_hours`, by default a day, becomes a standing condition.
+    The C is tuned for `memory`, and for `core`: by default that of the memory's chip, or a Cortex-M4.
     The run in `out` is replaced only if int8 keeps within `f1_budget` of float and the exact targets agree.
     A detector that is nearly always in alarm is refused too, unless `allow_noisy`.
     What was in `out` goes to its `history`, and its accepted periods and mutes carry on.
@@ -43,7 +46,8 @@ def build(
     """
     alarm = AlarmSettings(false_alarms, standing_hours, allow_noisy)
     check_settings(f1_budget=f1_budget, optimize=optimize)
-    measuring = build_bench_options(core, optimize)
+    core = core or default_core(memory)
+    measuring = build_bench_options(core, optimize, memory)
     with claim(Path(out)) as checkpoints:
         if logs is None:
             check_simulation_may_replace(Path(out))

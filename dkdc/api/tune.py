@@ -7,6 +7,7 @@ from pathlib import Path
 from dkdc.base.errors import DkdcError
 from dkdc.base.progress import Progress, silent
 from dkdc.bench.limits import Limits
+from dkdc.bench.options import BenchOptions, default_core
 from dkdc.cores import core_named
 from dkdc.distill.recipe import Recipe
 from dkdc.export.options import Goal
@@ -24,8 +25,9 @@ def tune(
     recipe: Recipe | Path | str = "default",
     trials: int = 30,
     minutes: float = math.inf,
-    core: str = "cortex-m4",
+    core: str | None = None,
     optimize: Goal = "speed",
+    memory: str | None = None,
     limits: Limits | None = None,
     storage: str | None = None,
     seed: int = 0,
@@ -39,7 +41,11 @@ def tune(
     The same call again resumes. `test` is never scored: it makes the split that of a build with a test log.
     """
     deadline = time.monotonic() + 60 * minutes
-    out, limits, measured_on = Path(out), limits or Limits(), core_named(core)
+    out, limits = Path(out), limits or Limits()
+    measuring = BenchOptions((core or default_core(memory),), optimize, memory=memory, close_bound=False)
+    measured_on = core_named(measuring.cores[0])
+    if limits.max_bound is not None:
+        raise DkdcError("A search judges measured scans, and no bound. Give max_cycles.")
     if trials < 0 or not minutes > 0:
         raise DkdcError("A search needs 0 or more trials, and a time limit above 0 minutes.")
     pipeline = Pipeline.read(
@@ -55,7 +61,7 @@ def tune(
     return run_search(
         pipeline,
         core=measured_on,
-        optimize=optimize,
+        measuring=measuring,
         limits=limits,
         trials=trials,
         deadline=deadline,

@@ -20,6 +20,8 @@ _INSTRUCTIONS_A_SECOND = 200_000_000
 _INSTRUCTIONS_A_WEIGHT, _INSTRUCTIONS_A_TAG = 2, 100
 _FEWEST_ROWS, _MOST_ROWS = 200, 50_000
 """In a batch: enough for an alarm to rise and clear, and few enough for the emulator's memory."""
+_MOST_CYCLES_TO_SEARCH = 600_000
+"""Over all kinds of scan. The search for the longest path follows this many in a few seconds."""
 
 
 def rows_a_second(detector: Detector) -> int:
@@ -87,6 +89,11 @@ class EmulatedDetector:
         program = self._alone("detector_step", "detector_init")
         verdict = Out(np.uint8, int(self._program.run("bench_verdict_size").returned[0]))
         return [program.measure("detector_step", Scratch(states), rows, verdict) for states, rows in batches]
+
+    @property
+    def has_quick_close_bound(self) -> bool:
+        guard = self._detector.guard
+        return self.header_bound * (len(guard.distinct_turns) if guard else 1) <= _MOST_CYCLES_TO_SEARCH
 
     def close_bound(self) -> int | None:
         """The longest path through the compiled `detector_step`, where it can be found."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dkdc.export.memories import memory_named
 from dkdc.records.bench_result import BenchResult
 
 
@@ -10,10 +11,12 @@ class Limits:
     min_f1: float | None = None
     """In percent, for the int8 reference on all test rows."""
     max_cycles: int | None = None
-    """For the worst `detector_step` on each core; instructions on a core with no estimate of cycles."""
+    """For the worst `detector_step` seen on each core; instructions on a core with no estimate of cycles."""
     max_flash: int | None = None
     max_ram: int | None = None
     """State, static data and stack."""
+    max_bound: int | None = None
+    """For the count that no `detector_step` exceeds on any input. It needs flash with no wait states."""
 
 
 def failures(result: BenchResult, limits: Limits | None = None) -> list[str]:
@@ -40,4 +43,16 @@ def failures(result: BenchResult, limits: Limits | None = None) -> list[str]:
         ):
             if limit is not None and figure > limit:
                 found.append(f"A scan on {core.core} takes {figure:,} {unit}, over the limit of {limit:,}.")
-    return found
+    return found if limits.max_bound is None else [*found, *_bound_failures(result, limits.max_bound)]
+
+
+def _bound_failures(result: BenchResult, limit: int) -> list[str]:
+    if result.memory is not None and memory_named(result.memory).has_waits:
+        return [f"The limit on the bound cannot be checked: no bound counts the waits of {result.memory}."]
+    return [
+        f"A scan on {core.core} may take {core.bound:,} {core.step.unit}, over the limit of {limit:,}."
+        if core.bound
+        else f"The limit on the bound cannot be checked: this result has none for {core.core}."
+        for core in result.cores
+        if not core.bound or core.bound > limit
+    ]

@@ -53,6 +53,7 @@ def run_on_core(detector: Detector, core: Core, workload: Workload, options: Ben
         (states[: len(typical)], readings[0]), (states[len(typical) :], readings[1])
     )
     step = _cost(steps, options)
+    searches = emulated.has_quick_close_bound if options.close_bound is None else options.close_bound
     result = CoreResult(
         core=core.name,
         build=" ".join((toolchain.version, *emulated.flags)),
@@ -62,7 +63,7 @@ def run_on_core(detector: Detector, core: Core, workload: Workload, options: Ben
         invoke=invoke,
         step=replace(step, static_ram=step.static_ram + emulated.state_size),
         profile=steps[0].counts.profile,
-        bound=(options.close_bound and emulated.close_bound()) or emulated.header_bound,
+        bound=(searches and emulated.close_bound()) or emulated.header_bound,
     )
     return OnCore(result, scanned.fields, differs)
 

@@ -14,6 +14,11 @@ ALL_CORES = "all"
 _USUAL_CLOCK_MHZ = 64.0
 
 
+def default_core(memory: str | None) -> str:
+    """That of the chip which has the memory."""
+    return (memory and memory_named(memory).core) or BenchOptions.cores[0]
+
+
 @dataclass(frozen=True)
 class BenchOptions:
     cores: tuple[str, ...] = ("cortex-m4",)
@@ -29,8 +34,11 @@ class BenchOptions:
     peers: bool = False
     memory: str | None = None
     """Code is tuned for it, and pays its wait states. With none, the default code runs with no waits."""
-    close_bound: bool = True
-    """Whether the compiled code is searched for its longest path. If not, the bound is the header's."""
+    close_bound: bool | None = None
+    """Whether the compiled code is searched for its longest path. If not, the bound is the header's.
+
+    By default it is, where that takes only seconds.
+    """
 
     def __post_init__(self) -> None:
         for name in self.cores:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from dkdc.bench.comparison import Comparison, compare_results
 from dkdc.bench.measure import bench_detector
 from dkdc.bench.options import BenchOptions
 from dkdc.data.dataset import Dataset
+from dkdc.export.memories import memory_named
+from dkdc.export.options import Goal
 from dkdc.records.assessment import INT8_STUDENT
 from dkdc.records.bench_result import BenchResult
 from dkdc.run.folder import Run
@@ -22,6 +25,17 @@ def bench_run(run: Run, options: BenchOptions | None, progress: Progress) -> Ben
     result = bench_detector(run.detector, run.test_rows, models, options, progress, trial=run.trial)
     caveats = [note for note in (OTHER_SPLIT_NOTE, AMENDED_NOTE) if note in run.manifest.notes]
     return replace(result, notes=(*result.notes, *caveats))
+
+
+def options_like_build(run: Run, cores: tuple[str, ...], memory: str | None) -> BenchOptions:
+    """What is not named is as the run's build measured it. A chip's memory brings its own core."""
+    built = run.bench
+    if not cores and memory and (chip := memory_named(memory).core):
+        cores = (chip,)
+    if built is None:
+        return BenchOptions(cores or BenchOptions.cores, memory=memory)
+    cores = cores or tuple(core.core for core in built.cores)
+    return BenchOptions(cores, cast(Goal, built.optimize), memory=memory or built.memory)
 
 
 def compare_runs(old: Run, new: Run, options: BenchOptions | None, progress: Progress) -> Comparison:

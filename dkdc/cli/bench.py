@@ -1,5 +1,6 @@
 """`dkdc bench`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import click
 from dkdc.base.errors import DkdcError
 from dkdc.bench.options import BenchOptions
 from dkdc.cli.bench_options import bench_options, print_as, print_tables
-from dkdc.cli.common import progress_bars, run_argument
+from dkdc.cli.common import progress_bars, run_argument, stderr
 
 if TYPE_CHECKING:
     from dkdc.records.bench_result import BenchResult
@@ -21,7 +22,8 @@ _BOARD_ROWS = 1000
 @click.option("--peers", is_flag=True, help="Also measure the same network through CMSIS-NN.")
 @bench_options
 @click.option("--min-f1", type=click.FloatRange(0, 100), metavar="PERCENT", help="Fail under this F1.")
-@click.option("--max-cycles", type=click.IntRange(0), metavar="N", help="Fail if the worst scan takes more.")
+@click.option("--max-cycles", type=click.IntRange(0), metavar="N", help="Fail if a measured scan takes more.")
+@click.option("--max-bound", type=click.IntRange(0), metavar="N", help="Fail if any input could take more.")
 @click.option("--max-flash", type=click.IntRange(0), metavar="BYTES", help="Fail if a scan's code is larger.")
 @click.option("--max-ram", type=click.IntRange(0), metavar="BYTES", help="Fail if state and stack take more.")
 @click.option("--port", help="Replay rows on the board at this serial port instead of emulating.")
@@ -56,10 +58,18 @@ def _emulated(run: Path, options: BenchOptions, form: str | None, limits: dict[s
     from dkdc.bench.limits import Limits, failures
     from dkdc.bench.tables import tables
 
+    if limits["max_bound"] is not None:
+        options = replace(options, close_bound=True)
     with progress_bars() as progress:
         result = benchmark(run, options, progress=progress)
     found = failures(result, Limits(**limits))
     print_as(form, tables(result), result, f1=result.f1, failures=found)
+    budget = limits["max_cycles"]
+    if budget is not None and not found and failures(result, Limits(max_bound=budget)):
+        stderr.print(
+            f"Every measured scan keeps within {budget:,}, but that is not shown for every input. "
+            "For a hard deadline, give --max-bound."
+        )
     return found
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dkdc.bench.options import ALL_CORES, BenchOptions
-from dkdc.cli.common import memory_option, optimize_option
+from dkdc.bench.options import ALL_CORES, BenchOptions, default_core
+from dkdc.cli.common import measured_memory_option, optimize_option
 from dkdc.cli.terminal import PlainConsole, echo
 from dkdc.cores import CORES
 
@@ -34,7 +34,7 @@ _OPTIONS = (
         help="A core to emulate. Repeat it for more.  [default: that of the --memory, or cortex-m4]",
     ),
     optimize_option,
-    memory_option("Tune the code for this flash, and count its wait states."),
+    measured_memory_option,
     click.option(
         "--flash-limit",
         type=click.IntRange(1),
@@ -74,8 +74,7 @@ def bench_options(command: Callable[..., None]) -> Callable[..., None]:
         }
         options = BenchOptions(**chosen)
         if not options.cores:
-            core = options.flash.core
-            options = replace(options, cores=(core,) if core else BenchOptions.cores)
+            options = replace(options, cores=(default_core(options.memory),))
         command(options=options, **values)
 
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), with_options)

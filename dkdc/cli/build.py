@@ -7,9 +7,8 @@ import click
 from dkdc.cli import training_options as shared
 from dkdc.cli.bench import print_result
 from dkdc.cli.common import (
-    core_choice,
     f1_budget_option,
-    optimize_option,
+    measured_code_options,
     out_run_option,
     print_history_hint,
     print_notes,
@@ -31,10 +30,7 @@ from dkdc.cli.log_options import log_options
 @shared.standing_hours_option
 @shared.allow_noisy_option
 @f1_budget_option
-@click.option(
-    "--core", type=core_choice, default="cortex-m4", show_default=True, help="The core to tune for."
-)
-@optimize_option
+@measured_code_options
 @out_run_option
 @log_options
 def command(**options: Any) -> None:

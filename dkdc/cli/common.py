@@ -42,6 +42,19 @@ def memory_option(help_text: str) -> Callable[[Callable[..., None]], Callable[..
     return click.option("--memory", type=click.Choice(list(MEMORIES)), help=help_text)
 
 
+measured_memory_option = memory_option("Tune the code for this flash, and count its wait states.")
+
+
+def measured_code_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--core, --optimize and --memory, for a command that makes code and measures it."""
+    core = click.option(
+        "--core",
+        type=core_choice,
+        help="The core to tune for.  [default: the --memory's, or cortex-m4]",
+    )
+    return core(optimize_option(measured_memory_option(command)))
+
+
 def typed(path: Path) -> str:
     """A path as it must be typed in a command."""
     return quoted_path(path.as_posix())

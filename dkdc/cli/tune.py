@@ -9,7 +9,7 @@ import click
 from dkdc.base.errors import DkdcError
 from dkdc.cli import training_options as shared
 from dkdc.cli.bench_options import print_as
-from dkdc.cli.common import core_choice, optimize_option, print_notes, progress_bars, stderr, typed
+from dkdc.cli.common import measured_code_options, print_notes, progress_bars, stderr, typed
 from dkdc.cli.log_options import log_options
 
 
@@ -23,9 +23,8 @@ from dkdc.cli.log_options import log_options
     help="Students to try, earlier ones included.",
 )
 @click.option("--minutes", type=float, default=math.inf, help="Start no new trial after this long.")
-@click.option("--core", type=core_choice, default="cortex-m4", show_default=True, help="The core to measure.")
-@optimize_option
-@click.option("--max-cycles", type=click.IntRange(0), metavar="N", help="The limit on the worst scan.")
+@measured_code_options
+@click.option("--max-cycles", type=click.IntRange(0), metavar="N", help="The limit on the worst scan seen.")
 @click.option("--max-flash", type=click.IntRange(0), metavar="BYTES", help="The limit on a scan's code.")
 @click.option("--max-ram", type=click.IntRange(0), metavar="BYTES", help="The limit on state and stack.")
 @click.option("--storage", metavar="URL", help="An Optuna database that several machines share.")
@@ -61,7 +60,8 @@ def command(form: str | None, **options: Any) -> None:
             "No trial keeps within the limits, so no recipe was written. Ask for more --trials, or loosen a "
             "limit; for flash, try --optimize size. The encoder and the guard cost the same in every trial."
         )
-    chosen = f"--seed {options['seed']} --core {options['core']} --optimize {options['optimize']}"
+    chosen = f"--seed {options['seed']} --core {result.core} --optimize {options['optimize']}"
+    chosen += f" --memory {options['memory']}" if options["memory"] else ""
     stderr.print(
         f"Next, with the same logs: dkdc build --recipe {typed(Path(result.recipe_file))} {chosen} LOG..."
     )

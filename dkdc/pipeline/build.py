@@ -11,6 +11,7 @@ from dkdc.bench.limits import failures
 from dkdc.bench.options import BenchOptions
 from dkdc.bench.runs import bench_run
 from dkdc.cores import core_named
+from dkdc.export.memories import memory_named
 from dkdc.export.options import Goal
 from dkdc.pipeline.exports import exported
 from dkdc.report.page import render_report, report_output, training_sections
@@ -32,10 +33,12 @@ def check_simulation_may_replace(out: Path) -> None:
         )
 
 
-def build_bench_options(core: str, optimize: Goal) -> BenchOptions:
-    """The chosen core comes first, if it can be emulated here."""
-    cores = (core, *_ALWAYS_MEASURED) if can_emulate(core_named(core)) else _ALWAYS_MEASURED
-    return BenchOptions(tuple(dict.fromkeys(cores)), optimize, close_bound=False)
+def build_bench_options(core: str, optimize: Goal, memory: str | None = None) -> BenchOptions:
+    """The chosen core comes first, if it can be emulated here. A chip's memory brings only its own core."""
+    chip = memory and memory_named(memory).core
+    usual = (chip,) if chip else _ALWAYS_MEASURED
+    cores = (core, *usual) if can_emulate(core_named(core)) else usual
+    return BenchOptions(tuple(dict.fromkeys(cores)), optimize, memory=memory, close_bound=False)
 
 
 @one_thread()
@@ -47,7 +50,7 @@ def measure_and_save(draft: Run, options: BenchOptions, core: str, progress: Pro
     outputs = []
     progress("Exporting", 0, len(_TARGETS))
     for done, target in enumerate(_TARGETS, 1):
-        outputs.append(exported(draft, target, core, options.optimize))
+        outputs.append(exported(draft, target, core, options.optimize, memory=options.memory))
         progress("Exporting", done, len(_TARGETS))
     result = bench_run(draft, options, progress)
     if problems := failures(result):

@@ -6,8 +6,10 @@ import pytest
 from click.testing import CliRunner
 from support import require_tool, toy_dataset, toy_detector
 
+from dkdc.api.bench import benchmark
 from dkdc.base.archive import pack, unpack
 from dkdc.bench import emulated_detector, measure
+from dkdc.bench.limits import Limits, failures
 from dkdc.bench.measure import bench_detector
 from dkdc.bench.options import BenchOptions
 from dkdc.bench.tables import Table, markdown
@@ -136,6 +138,23 @@ def test_json_and_limits(run):
     tighter = (f"{name}={limit + (0.01 if name == '--min-f1' else -1)}" for name, limit in limits.items())
     broken = dkdc("bench", run, "--json", *tighter)
     assert broken.exit_code == 1 and len(json.loads(broken.stdout)["failures"]) == 4
+
+
+def test_a_limit_on_the_bound_gets_the_close_one_however_long_the_search(run, monkeypatch):
+    monkeypatch.setattr(emulated_detector, "_MOST_CYCLES_TO_SEARCH", 0)
+    soft = dkdc("bench", run, "--rows=8", "--json", "--max-cycles=1000000")
+    header = json.loads(soft.stdout)["cores"][0]["bound"]
+    assert "--max-bound" not in soft.stderr
+    hard = dkdc("bench", run, "--rows=8", "--json", "--max-bound=1")
+    core = json.loads(hard.stdout)["cores"][0]
+    assert core["step"]["cycles"]["worst"] < core["bound"] < header
+    assert hard.exit_code == 1 and f"may take {core['bound']:,} estimated cycles" in hard.stderr
+
+    result = benchmark(run, BenchOptions(rows=8, close_bound=True))
+    assert failures(result, Limits(max_bound=core["bound"])) == []
+    assert "cannot be checked" in failures(replace(result, memory="rp2040"), Limits(max_bound=10**9))[0]
+    seen = dkdc("bench", run, "--rows=8", f"--max-cycles={core['bound'] - 1}")
+    assert seen.exit_code == 0 and "--max-bound" in seen.stderr
 
 
 @pytest.mark.parametrize("function", ["detector_encode", "detector_invoke", "detector_step"])

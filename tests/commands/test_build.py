@@ -235,3 +235,19 @@ def test_light_commands_do_not_import_the_training_libraries(built, log, tmp_pat
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "click" in imported
     assert not imported & {"torch", "sklearn", "scipy"}
+
+
+def test_a_named_memory_reaches_the_export_the_figures_and_the_report(tmp_path):
+    frame_of(DATA).filter(pl.col("label") == "normal").write_csv(tmp_path / "normal.csv")
+    run = tmp_path / "run"
+    succeed("build", tmp_path / "normal.csv", *QUICK, "--allow-noisy", "--memory=rp2040", "--out", run)
+    result = Run.open(run).bench
+    assert (result.memory, [core.core for core in result.cores]) == ("rp2040", ["cortex-m0plus"])
+    for name, words in (("named", ["--memory=rp2040"]), ("default", [])):
+        succeed("export", run, "--target=c", "--core=cortex-m0plus", "--out", tmp_path / name, *words)
+    scan = (run / "export/c/detector_scan.c").read_bytes()
+    assert scan == (tmp_path / "named/detector_scan.c").read_bytes()
+    assert scan != (tmp_path / "default/detector_scan.c").read_bytes()
+    assert "the waits of rp2040," in (run / "report.html").read_text("utf-8")
+    succeed("report", run, "--memory=stm32f407")
+    assert "the waits of stm32f407" in (run / "report.html").read_text("utf-8")

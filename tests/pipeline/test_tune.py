@@ -55,6 +55,15 @@ def test_the_winner_is_best_and_the_trade_off_holds_all_that_nothing_beats(first
     assert [(c.work, c.f1) for c in result.trade_off] == sorted(unbeaten)
 
 
+def test_a_named_memory_starts_a_study_of_its_own_on_its_core(searched):
+    out, first = searched
+    slow = tune(LOG, recipe=RECIPE, trials=0, memory="stm32l4r5-cold", out=out)
+    assert (slow.core, slow.trials) == ("cortex-m4", 0)
+    # The default code is tuned for this memory, so only the waits differ.
+    assert slow.candidates[0].step.flash == first.candidates[0].step.flash
+    assert slow.candidates[0].work > first.candidates[0].work
+
+
 def test_a_build_from_a_trials_recipe_gives_that_trials_detector(first_search, tmp_path):
     result = first_search[1]
     assert recipe_to_toml(load_recipe(result.recipe_file)) == result.winner.recipe

@@ -23,7 +23,6 @@ from dkdc.data.dataset import NORMAL, Dataset
 from dkdc.distill.recipe import Recipe, recipe_to_toml
 from dkdc.distill.rows import judge_on, validation_rows
 from dkdc.distill.search import pinned, recipe_with, suggest_settings
-from dkdc.export.options import Goal
 from dkdc.pipeline.stages import Pipeline
 from dkdc.pipeline.training_data import TrainingData
 from dkdc.pipeline.tune.result import Candidate, TuneResult
@@ -39,7 +38,7 @@ def run_search(
     pipeline: Pipeline,
     *,
     core: Core,
-    optimize: Goal,
+    measuring: BenchOptions,
     limits: Limits,
     trials: int,
     deadline: float,
@@ -53,7 +52,7 @@ def run_search(
             "The log has no attacks to learn from, so there is no student to tune. "
             "`dkdc build` makes a guard from it, which needs no tuning."
         )
-    search = _Search(pipeline, core, optimize)
+    search = _Search(pipeline, core, measuring)
     out.mkdir(parents=True, exist_ok=True)
 
     with open_study(storage or file_storage(out / "study.db"), search.name) as study:
@@ -93,7 +92,7 @@ def _with_recipe_written(result: TuneResult, seed: int, out: Path) -> TuneResult
 class _Search:
     pipeline: Pipeline
     core: Core
-    optimize: Goal
+    measuring: BenchOptions
 
     @property
     def data(self) -> TrainingData:
@@ -103,7 +102,8 @@ class _Search:
     def name(self) -> str:
         """Differs whenever trials would not be comparable, and is the same on every machine otherwise."""
         data, seed = self.data, self.pipeline.seed
-        setting = (data.manifest.rows_sha256, data.split, data.recipe, self.core.name, self.optimize, seed)
+        code = (self.core.name, self.measuring.optimize, self.measuring.memory)
+        setting = (data.manifest.rows_sha256, data.split, data.recipe, code, seed)
         return f"dkdc-{version('dkdc')}-{hashlib.sha256(pack(setting)).hexdigest()[:16]}"
 
     @cached_property
@@ -147,7 +147,6 @@ class _Search:
 
         detector = replace(self.pipeline, progress=silent).detector(student)
         workload = Workload.of(detector, self._emulated_rows)
-        options = BenchOptions(optimize=self.optimize, close_bound=False)
-        step = run_on_core(detector, self.core, workload, options).result.step
+        step = run_on_core(detector, self.core, workload, self.measuring).result.step
         parity = Parity(*scores, recipe.int8.f1_budget)
         return Candidate(trial, recipe_to_toml(recipe), student.network.shape, student.pruned, parity, step)
