@@ -1,34 +1,85 @@
 """Runs that earlier releases wrote still open, whole, and give the same verdicts."""
 
+import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import polars as pl
 import pytest
 from support import ROOT
 
 import dkdc
-from dkdc.run.migrations import FORMAT_VERSION
+from dkdc.base.archive import pack
+from dkdc.firmware.build import Firmware
+from dkdc.run.layout import record_path
+from dkdc.run.migrations import FORMAT_VERSION, migrated
 
 RELEASED = ROOT / "tests" / "released_runs"
+HASHES = json.loads((RELEASED / "format-2" / "hashes.json").read_text())
+"""Of the runs of format 2 that come with a log and its verdicts."""
+EVERY_VERSION = sorted(path.parent.relative_to(RELEASED).as_posix() for path in RELEASED.rglob("run.json"))
 
 
 @pytest.fixture(autouse=True)
 def released(tmp_path, monkeypatch):
-    """The runs of all formats, side by side. Format 2 changed the folder alone, so it has one small run."""
+    """The runs of all formats, side by side."""
     for number in range(1, FORMAT_VERSION + 1):
         shutil.copytree(RELEASED / f"format-{number}", tmp_path / "runs", dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "runs")
 
 
-@pytest.mark.parametrize("run", ["built", "guard-only"])
+def lost(stored, read, place=""):
+    """The places at which something that was stored has not been read. More may be read."""
+    if isinstance(stored, dict) and isinstance(read, dict):
+        return [own for key in stored for own in lost(stored[key], read.get(key, ...), f"{place}.{key}")]
+    if isinstance(stored, list) and isinstance(read, list) and len(stored) == len(read):
+        return [own for pair in zip(stored, read, strict=True) for own in lost(*pair, place)]
+    return [] if stored == read or (stored != stored and read != read) else [place]  # NaN is not itself
+
+
+@pytest.mark.parametrize("version", EVERY_VERSION)
+def test_no_stored_field_is_lost(version):
+    """A field that was renamed would take its default, and raise no error."""
+    run = dkdc.Run.open(RELEASED / version)
+    assert not lost(json.loads((run.path / "run.json").read_bytes()), json.loads(run.manifest.encoded()))
+    records = run.records()
+    for name, digest in run.manifest.records.items():
+        content = (run.path / record_path(name, digest)).read_bytes()
+        stored = msgspec.msgpack.decode(migrated(name, content, run.manifest.dkdc_run_format))
+        assert not set(lost(stored, msgspec.msgpack.decode(pack(records[name])), name))
+
+
+def test_the_record_that_flash_reads_is_whole():
+    stored = Path("firmware.json").read_bytes()
+    assert not lost(
+        json.loads(stored), json.loads(msgspec.json.encode(msgspec.json.decode(stored, type=Firmware)))
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("run", ["built", "guard-only", *HASHES])
 def test_verdicts_are_as_they_were(run):
     expected = pl.read_parquet(f"{run}.verdicts.parquet")
     assert expected["alarm"].sum() > 0
-    assert dkdc.predict(run, "simulated.csv.gz").select(expected.columns).equals(expected)
+    log = f"{run}.log.parquet" if run in HASHES else "simulated.csv.gz"
+    assert dkdc.predict(run, log).select(expected.columns).equals(expected)
 
 
-@pytest.mark.parametrize("run", ["built", "guard-only", "imported", "with-history"])
+def test_the_hashes_are_as_they_were():
+    assert {run: dkdc.Run.open(run).detector.hash for run in HASHES} == HASHES
+
+
+def test_amendments_can_still_be_undone():
+    amendments = dkdc.Run.open("amended").amendments
+    of_tag, of_check = amendments.mutes
+    assert amendments.unmuted.guard.modes
+    dkdc.mute("amended", [of_check.check], tags=[of_tag.tag], undo=True)
+    first = dkdc.history("amended")[0].run
+    assert dkdc.accept("amended", undo=1).run.detector.hash == first.detector.hash == first.bench.detector
+
+
+@pytest.mark.parametrize("run", ["built", "guard-only", "imported", "with-history", "amended", "autoencoder"])
 def test_every_record_can_be_used(run):
     assert dkdc.Run.open(run).detector.hash in dkdc.write_report(run).read_text(encoding="utf-8")
     assert dkdc.export_detector(run, target="c")
