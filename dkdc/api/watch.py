@@ -47,6 +47,7 @@ def watch(
     `on_event` is called with each event, in a thread of its own.
     """
     run, controls = Run.open(run), controls or Controls()
+    run.manifest.check_fit_for_service()
     link = choose_link(run.detector.tags, tag_map, host, port, opcua, bus or Bus(), controls.stopping)
     if register_list is not None:
         path = Path(register_list)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from dkdc.base.arrays import Float32, Float64
+from dkdc.base.arrays import Bool, Float32, Float64
 
 ABSURD = 1e30
 """Some write a value near a float's limit."""
@@ -16,9 +16,13 @@ _POSITIVE_CODES = (9999, 99999, 32767, 65535)
 """These may also be a switch's true state, such as a valve's full scale."""
 
 
+def is_code(readings: Float32 | Float64) -> Bool:
+    return np.asarray(np.isin(readings, _NEGATIVE_CODES + _POSITIVE_CODES) | (np.abs(readings) >= ABSURD))
+
+
 def no_reading_codes(readings: Float32 | Float64, also: Collection[float] = ()) -> list[float]:
     """The codes among one tag's readings, or in `also`, that lie far from all its true readings."""
-    coded = np.isin(readings, _NEGATIVE_CODES + _POSITIVE_CODES) | (np.abs(readings) >= ABSURD)
+    coded = is_code(readings)
     found = {*np.unique(readings[coded & np.isfinite(readings)]).tolist(), *also}
     if not found or len(others := np.unique(readings[~coded & np.isfinite(readings)])) == 0:
         return []

@@ -64,6 +64,8 @@ def node_for(
     maintenance_hours: float = MAINTENANCE_HOURS,
 ) -> Node:
     """What the user left out comes from the run and the board. A package has no board."""
+    if tag_map is not None:
+        run.manifest.check_fit_for_service()
     bus, network = bus or Bus(), None
     if board is None or board.linux:
         network = Network.of(host, serve)

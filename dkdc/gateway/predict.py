@@ -17,7 +17,8 @@ from dkdc.logs.log import Logs
 from dkdc.logs.options import ReadOptions
 from dkdc.logs.stream import Batch, stream_log
 from dkdc.run.folder import Run
-from dkdc.trial.later_log import check_rows
+from dkdc.trial.later_log import check_rows, needed_period
+from dkdc.trial.unknown_codes import unknown_code_note
 
 _STATUSES = [
     "+".join(str(flag.name).lower() for flag in Status(bits)) or "ok" for bits in range(2 ** len(Status))
@@ -52,11 +53,15 @@ def judge_log(
     run: Run, log: Logs | Dataset, options: ReadOptions | None, notify: Callable[[str], object]
 ) -> Iterator[Judged]:
     """Reading, scanning and the caller's own work run side by side."""
-    return one_ahead(_judged(run.detector, one_ahead(_batches(run, log, options, notify))))
+    if run.manifest.doubt:
+        notify(run.manifest.doubt)
+    return one_ahead(_judged(run.detector, one_ahead(_batches(run, log, options, notify)), notify))
 
 
-def _judged(detector: Detector, batches: Iterable[Batch]) -> Iterator[Judged]:
-    scanner, first_row, clock = detector.scanner(), 1, None
+def _judged(
+    detector: Detector, batches: Iterable[Batch], notify: Callable[[str], object]
+) -> Iterator[Judged]:
+    scanner, first_row, clock, note = detector.scanner(), 1, None, None
     with one_thread():  # the other cores are parsing
         for batch in batches:
             if batch.restarts:
@@ -66,6 +71,8 @@ def _judged(detector: Detector, batches: Iterable[Batch]) -> Iterator[Judged]:
                 pl.Series(dtype=clock).clear(len(batch)) if batch.times is None else pl.Series(batch.times)
             )
             verdicts = scanner.scan(batch.readings, batch.gaps)
+            if not note and (note := unknown_code_note(detector, batch.readings, verdicts)):
+                notify(note)
             yield Judged(verdicts, times.cast(clock), batch.restarts, first_row, batch.places)
             first_row += len(batch if batch.places is None else batch.places)
 
@@ -109,10 +116,10 @@ def _batches(
     run: Run, log: Logs | Dataset, options: ReadOptions | None, notify: Callable[[str], object]
 ) -> Iterator[Batch]:
     if not isinstance(log, Dataset):
-        period = run.manifest.period_seconds
+        period = needed_period(run)
         yield from stream_log(log, run.detector.tags, options, period_seconds=period, notify=notify)
         return
-    check_rows(run.detector, log)
+    check_rows(run, log)
     for rows in log.recordings:
         times = None if log.times is None else log.times[rows].astype("datetime64[us]")
         yield Batch(log.readings[rows], True, True, log.gaps[rows], times, zoned=log.zoned)

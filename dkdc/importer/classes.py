@@ -43,13 +43,16 @@ def names_from_log(data: Dataset, rows: Int64, answers: Int16, count: int) -> tu
 
 def check_first_is_normal(data: Dataset, rows: Int64, answers: Int16) -> None:
     """Before the first output is assumed to be normal: a detector that always alarms is of no use."""
-    counts = np.bincount(answers[data.labels[rows] == NORMAL], minlength=1)
+    labels = data.labels[rows]
+    unlabelled = bool((labels == UNLABELLED).all())  # a plant runs normally most of the time
+    counts = np.bincount(answers if unlabelled else answers[labels == NORMAL], minlength=1)
     if counts.argmax() > 0 and counts.max() >= _CLEAR_RECALL * counts.sum():
         raise DkdcError(
             f"The model gives its output number {counts.argmax() + 1}, not its first, for "
-            f"{counts.max() / counts.sum():.0%} of the log's normal rows. If that output means normal, name "
-            "the outputs in order, as in --class attack --class normal. If not, check that the log's columns "
-            "are in the order and the units that the model was trained on."
+            f"{counts.max() / counts.sum():.0%} of the log's {'rows' if unlabelled else 'normal rows'}. "
+            "Name the outputs in order: if that one means normal, as in --class attack --class normal. "
+            "If not, check that the log's columns are in the order and the units that "
+            "the model was trained on."
         )
 
 

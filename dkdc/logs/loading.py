@@ -99,9 +99,11 @@ def make_scans(
 
 
 def _load_long(logs: LongLogs, known: Sequence[Tag], period: float | None) -> Part:
-    blocks = [block for file in range(len(logs.files)) for block in logs.readings(file)]
+    blocks = list(logs.all_readings())
     if not blocks:
         raise DkdcError(f"{logs.name} has no reading with a time. Name its time column with --time.")
+    if logs.settle_spellings():
+        blocks = list(logs.all_readings())
     readings = pl.concat(blocks, how="diagonal")
     del blocks
     readings = logs.steadied(readings)

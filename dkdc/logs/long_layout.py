@@ -9,6 +9,7 @@ from pathlib import PurePath
 import polars as pl
 
 from dkdc.base.errors import DkdcError
+from dkdc.data.clock import is_regular
 from dkdc.data.dataset import Tag
 from dkdc.logs import cells, vocabulary
 from dkdc.logs.log import Log
@@ -23,6 +24,7 @@ _MOST_WORDED = 4
 """Columns of words or identifiers that are tried for the tag's, where no name tells it."""
 _MOSTLY = 0.9
 _FEWEST_ROWS = 6
+_YEAR_OF_ELAPSED_TIME = 1970
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,7 @@ def _find_machines(log: Log, known: Sequence[Tag]) -> LongLayout | None:
     times = _times(log, pl.DataFrame(list(map(log.head, log.time_columns))))
     expected = bool(known) and not log.tags
     keys = next((own for own in candidates if take_turns(log, own, times, expected=expected)), None)
+    keys = keys or next((own for own in candidates if _follow_one_another(log, own, times)), None)
     if keys is None:
         return None
     if log.tags:
@@ -163,6 +166,18 @@ def _find_machines(log: Log, known: Sequence[Tag]) -> LongLayout | None:
         and (name in log.kept or not (vocabulary.names_counter(name) or vocabulary.names_remarks(name)))
     ]
     return LongLayout(tuple(keys), tuple(values), None, label, machines=True) if values else None
+
+
+def _follow_one_another(log: Log, keys: Sequence[str], times: pl.Series) -> bool:
+    """Whether the table is sorted by machine, and the next one's rows go over the same time again."""
+    if len(keys) > 1 or log.tags or not vocabulary.names_owner(keys[0]):
+        return False
+    first = times.head(log.head(keys[0]).rle().struct.field("len")[0]).drop_nulls()
+    # Elapsed time starts again with each trial, which need not have run beside the others.
+    if not is_regular(first.to_numpy()) or first[0].year == _YEAR_OF_ELAPSED_TIME:
+        return False
+    value = next((name for name in log.sensors if name not in keys), None)
+    return value is not None and bool(_splits_readings(log, keys[0], value))
 
 
 def _label_column(log: Log) -> str | None:

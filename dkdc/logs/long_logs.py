@@ -1,8 +1,9 @@
 """Reads logs with a row for each reading, all as one, and pivots them to a row for each scan."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -16,11 +17,12 @@ from dkdc.logs.grid import Grid, fit_grid, scan_labels
 from dkdc.logs.limits import check_grid
 from dkdc.logs.log import LINE, Log
 from dkdc.logs.long_layout import LongLayout
-from dkdc.logs.names import match
+from dkdc.logs.names import listed, match
 from dkdc.logs.options import ReadOptions
 from dkdc.logs.order import newest_first
 from dkdc.logs.quality import Qualities
 from dkdc.logs.scans import LABEL, TIME, as_times, microseconds, moment
+from dkdc.logs.spellings import are_one_tag, ends_of_series
 from dkdc.logs.stream_clock import StreamClock
 from dkdc.logs.table import table_of
 from dkdc.logs.tag_keys import TagKeys
@@ -63,6 +65,34 @@ class LongLogs:
             columns = [self._tagged(log, own, block, with_values) for own in layout.for_each_value()]
             if len(columns[0]):
                 yield _row_by_row(columns)
+
+    def all_readings(self) -> Iterator[pl.DataFrame]:
+        return (block for file in range(len(self.files)) for block in self.readings(file))
+
+    def settle_spellings(self) -> bool:
+        """Once all tags are met, joins those that are one. If any were, their readings must be read again."""
+        if not (groups := self._keys.alike()):
+            return False
+        names, counted = self._keys.names(self._known), self.bad_readings
+        series = ends_of_series(self.all_readings(), [tag for group in groups for tag in group])
+        into: dict[int, int] = {}
+        for group in groups:
+            for earlier, later in combinations(group, 2):
+                if earlier not in into and later not in into and are_one_tag(series[earlier], series[later]):
+                    into[later] = earlier
+        if into:
+            self.notes.append(
+                f"{self.name} spells some tags in several ways. {listed(names[tag] for tag in into)} "
+                f"are read as {listed(names[tag] for tag in into.values())}."
+            )
+        if twins := [group for group in groups if sum(tag not in into for tag in group) > 1]:
+            self.notes.append(
+                f"{self.name}: {listed(names[tag] for group in twins for tag in group)} differ only in "
+                "letter case or spacing, but each has readings of its own. They are different tags."
+            )
+        self._keys.merge(into)
+        self.bad_readings = 0 if into else counted
+        return bool(into)
 
     def steadied(self, readings: pl.DataFrame) -> pl.DataFrame:
         """Readings in the order of their files, with the times that `by_tag` and the grid work in."""

@@ -41,6 +41,7 @@ def stream_long_logs(
     turns = _turns(logs)
     if not turns:
         raise DkdcError(f"{logs.name} has no reading with a time. Name its time column with --time.")
+    logs.settle_spellings()
     stretches = ((logs.steadied(readings), last) for readings, last in _stretches(logs, turns))
     opening, alone = next(stretches)
     series = logs.by_tag(opening)

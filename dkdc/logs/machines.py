@@ -19,6 +19,8 @@ _MOSTLY = 0.9
 _FEWEST_ROWS = 6
 _NEARER = 0.8
 """One distance between readings is clearly less than another if it is under this share of it."""
+_FAR_APART = 2
+"""Numbered machines must differ by this many times as much as one does from scan to scan."""
 
 
 def machine_candidates(log: Log, free: Sequence[str]) -> list[list[str]]:
@@ -27,7 +29,17 @@ def machine_candidates(log: Log, free: Sequence[str]) -> list[list[str]]:
     sensors = {*log.sensors, *owners}
     others = (name for name in free if name not in sensors and vocabulary.label_rank(name) is None)
     worded = list(islice(others, _MOST_WORDED))
-    return [[name] for name in (*owners, *worded)] + ([owners] if len(owners) > 1 else [])
+    ends = dict.fromkeys([*free[:_MOST_WORDED], *free[-_MOST_WORDED:]])
+    numbered = [
+        name for name in ends if name in sensors and name not in owners and _goes_round(log.head(name))
+    ]
+    return [[name] for name in (*owners, *worded, *numbered)] + ([owners] if len(owners) > 1 else [])
+
+
+def _goes_round(texts: pl.Series) -> bool:
+    """Whether it holds a few whole numbers, another on most rows."""
+    changes = (texts != texts.shift()).sum()
+    return changes > len(texts) / 2 >= texts.n_unique() and texts.str.contains(r"^\d+(\.0)?$").all()
 
 
 def take_turns(log: Log, keys: Sequence[str], times: pl.Series, *, expected: bool) -> bool:
@@ -52,14 +64,18 @@ def take_turns(log: Log, keys: Sequence[str], times: pl.Series, *, expected: boo
     first = rows.filter(machines == machines[0])["time"].sort()
     if not share_times and not (named and is_regular(first.to_numpy())):
         return False
-    return expected or not _readings_run_on(log, keys, names.to_series())
+    if expected:
+        return True
+    ratios = _step_ratios(log, keys, names.to_series())
+    # A column of numbers is a tag, such as a step in a sequence, unless the readings prove otherwise.
+    if not named and keys[0] in log.sensors and not vocabulary.names_tag(keys[0]):
+        return max(ratios, default=0) > _FAR_APART
+    # Readings that run on from row to row are one plant's, and the names are a tag such as a heartbeat.
+    return not (ratios and median(ratios) < _NEARER and max(ratios) < 1 / _NEARER)
 
 
-def _readings_run_on(log: Log, keys: Sequence[str], names: pl.Series) -> bool:
-    """Whether a row is nearer to the row before than to the last of its own name.
-
-    The rows are then one plant's, and the names are a tag that cycles, such as a heartbeat.
-    """
+def _step_ratios(log: Log, keys: Sequence[str], names: pl.Series) -> list[float]:
+    """For each sensor, how far a row is from the row before, over how far from the last of its own name."""
     ratios = []
     for sensor in [name for name in log.sensors if name not in keys][:_MOST_SENSORS]:
         readings = cells.numbers(log.head(sensor), log.decimal or "point", log.name).fill_nan(None)
@@ -71,4 +87,4 @@ def _readings_run_on(log: Log, keys: Sequence[str], names: pl.Series) -> bool:
         )
         if by_row:
             ratios.append(by_row / by_name if by_name else math.inf)
-    return bool(ratios) and median(ratios) < _NEARER and max(ratios) < 1 / _NEARER
+    return ratios

@@ -1,12 +1,42 @@
-"""Notices a log, or a part of one, that was taken at another period than the detector's."""
+"""Deals with a log, or a part of one, that was taken at another period than the detector's."""
 
 import numpy as np
 
 from dkdc.base.arrays import Times
-from dkdc.data.clock import period_of, steps_of
+from dkdc.base.errors import DkdcError
+from dkdc.data.clock import is_regular, period_of, steps_of
 
 _FEWEST_ROWS = 20
 _TOLERATED_RATIO = 1.15
+"""Periods that differ by more get a note."""
+FAR_RATIO = 1.5
+"""Periods that differ by more give other verdicts than the device would."""
+
+
+def far_period(times: Times, expected: float) -> float | None:
+    """The rows' own period, if they keep it steadily and it is far from the expected one."""
+    found = period_of(times) if len(times) >= _FEWEST_ROWS else None
+    is_far = found is not None and max(found, expected) > FAR_RATIO * min(found, expected)
+    return found if is_far and is_regular(times) else None
+
+
+def must_be_thinned(name: str, times: Times, expected: float) -> bool:
+    """Whether the rows come much faster than the detector scans. Much slower ones are refused."""
+    if (found := far_period(times, expected)) is None:
+        return False
+    if found > expected:
+        raise too_slow(name, found, expected)
+    # A clock that ticks less often than the detector scans cannot say which rows to take.
+    steps = steps_of(times)
+    return bool(np.median(steps[steps > 0]) < _TOLERATED_RATIO * expected)
+
+
+def too_slow(name: str, found: float, expected: float) -> DkdcError:
+    return DkdcError(
+        f"{name} has a row every {found:g} s, but the detector is for one every {expected:g} s. It counts "
+        f"scans, so its verdicts would be wrong. Export the log at {expected:g} s, or build with "
+        f"--period {found:g}. To judge these rows all the same, give --period {found:g} here."
+    )
 
 
 def period_notes(name: str, times: Times, expected: float | None) -> list[str]:

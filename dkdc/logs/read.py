@@ -49,7 +49,7 @@ def read_logs(
 
     With `like`, the result has its tags, and its classes followed by any new ones. Without `require_labels`,
     the rows of a log without labels are UNLABELLED. `notify` is told what was dropped, assumed or suspicious.
-    A log that needs a time grid gets that of a Dataset in `like`.
+    A log that needs a time grid, or is much faster, gets the period of a Dataset in `like`.
     """
     findings = survey_logs(logs, options or ReadOptions(), like, require_labels=require_labels)
     if notify is not None:
@@ -101,7 +101,8 @@ def survey_logs(
 ) -> Findings:
     """The data, with all that was decided on the way. `later` is for `read_later_logs`."""
     known = like.tags if like is not None else ()
-    period = like.period_seconds if isinstance(like, Dataset) else period
+    if not later and isinstance(like, Dataset) and like.period_seconds and like.ordered:
+        period = like.period_seconds
     opened = open_logs(logs, options, known)
     files = [log for log, _ in opened]
     if like is None and not any(layout for _, layout in opened):

@@ -20,7 +20,14 @@ from dkdc.logs.limits import check_grid
 from dkdc.logs.names import listed
 from dkdc.logs.options import ReadOptions
 from dkdc.logs.order import Order, find_order, step_back_note
-from dkdc.logs.periods import other_period, period_notes, rate_change_notes
+from dkdc.logs.periods import (
+    FAR_RATIO,
+    must_be_thinned,
+    other_period,
+    period_notes,
+    rate_change_notes,
+    too_slow,
+)
 from dkdc.logs.readings import to_array
 from dkdc.logs.scans import LABEL, MICROSECONDS, TIME, as_times, microseconds, tag_columns
 from dkdc.logs.silences import Silences
@@ -84,7 +91,7 @@ class Recording:
         if local and stamped is None:
             self._check_repeated_hour(rows)
         self._sparse = self._sparse or self._leaves_readings_out(rows)
-        if self._opening and self.grid is None and self._needs_a_grid(rows):
+        if self._opening and self.grid is None and (self._needs_a_grid(rows) or self._is_too_fast(rows)):
             self.grid = grid_of_rows(rows, self.options.period or self.expected_period)
         if self.grid is None:
             yield self._without_excluded(self._clock.in_local_time(self._held(rows, last)), order.places)
@@ -145,6 +152,18 @@ class Recording:
         blank = all(rows[name].has_nulls() for name in tag_columns(rows))
         return bool(blank and steps.min() > 0 and steps.max() > 1.5 * np.median(steps))
 
+    def _is_too_fast(self, rows: pl.DataFrame) -> bool:
+        if self.expected_period is None or TIME not in rows:
+            return False
+        # The rows that a stream opens with, so that a log that is read whole fares the same.
+        times = self._clock.in_local_time(rows.select(TIME).head(rows_at_a_time(len(self.tags))))[TIME]
+        for text in self.options.exclude:
+            times = times.filter(~self._covered(text, times))
+        return must_be_thinned(self.name, times.to_numpy(), self.expected_period)
+
+    def _covered(self, interval: str, times: pl.Series) -> pl.Series:
+        return parse_interval(interval, "--exclude").covers(Clock(times, zoned=self.zoned))
+
     def _check_clock(self, rows: pl.DataFrame) -> None:
         if TIME not in rows:
             return
@@ -196,9 +215,13 @@ class Recording:
         self._fills = wanted and self.options.blanks != "missing"
         cure = "" if self.options.period else " --period sets another."
         self._say(f"{self.name} was put on a grid of one scan every {grid.seconds:g} s.{cure}")
-        slower = grid.own_period is not None and grid.own_period > 1.5 * grid.period
+        slower = grid.own_period is not None and grid.own_period > FAR_RATIO * grid.period
         if grid.own_period and slower and self.options.period is None and is_regular(rows[TIME].to_numpy()):
-            self._say(other_period(self.name, grid.own_period / MICROSECONDS, grid.seconds))
+            own = grid.own_period / MICROSECONDS
+            # A log of changes also has few rows when the plant is idle.
+            if self.expected_period and not self._holder.limits:
+                raise too_slow(self.name, own, grid.seconds)
+            self._say(other_period(self.name, own, grid.seconds))
 
     def _filled(self, rows: pl.DataFrame, grid: Grid) -> Iterator[pl.DataFrame]:
         """With the scans in which nothing was logged, each the same as the one before."""
@@ -235,7 +258,7 @@ class Recording:
             )
         kept = np.ones(len(rows), bool)
         for text in self.options.exclude:
-            covered = parse_interval(text, "--exclude").covers(Clock(rows[TIME], zoned=self.zoned)).to_numpy()
+            covered = self._covered(text, rows[TIME]).to_numpy()
             self.excluded[text] = self.excluded.get(text, 0) + int(np.count_nonzero(covered))
             kept &= ~covered
         renumbered = np.where(kept, np.cumsum(kept) - 1, -1)

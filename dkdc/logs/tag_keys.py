@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from dkdc.data.dataset import Tag
 from dkdc.logs.limits import check_width
-from dkdc.logs.names import column_names, match, tidy
+from dkdc.logs.names import column_names, key, match, tidy
 
 _JOINT = "\x1f"
 """Stands between the cells that name a tag."""
@@ -48,6 +48,23 @@ class TagKeys:
         return column_names(
             [whole if uses[cells[-1]] > 1 or whole in in_use else cells[-1] for cells, whole in full.items()]
         )
+
+    def alike(self) -> list[list[int]]:
+        """The groups of tags whose names differ only in letter case or spacing."""
+        groups: dict[tuple[str, ...], list[int]] = {}
+        for cells, number in self._tags.items():
+            groups.setdefault(tuple(map(key, cells)), []).append(number)
+        return [group for group in groups.values() if len(group) > 1]
+
+    def merge(self, into: Mapping[int, int]) -> None:
+        """From now on, these tags are spellings of those others. It numbers all tags anew."""
+        kept = [cells for cells, number in self._tags.items() if number not in into]
+        numbers = {self._tags[cells]: number for number, cells in enumerate(kept)}
+        self._tags = {cells: number for number, cells in enumerate(kept)}
+        self._spellings = {
+            text: None if old is None else numbers[into.get(old, old)]
+            for text, old in self._spellings.items()
+        }
 
     def _number(self, spelling: str) -> int | None:
         # A workbook holds the number 7 as 7.0.

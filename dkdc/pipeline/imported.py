@@ -104,7 +104,7 @@ def run_without_log(model: GivenModel, read_options: ReadOptions, out: Path) -> 
         raise DkdcError("An autoencoder's limit comes from normal rows. Give --data LOG.")
     check_answer_can_change(model.network, kind)
     assumed = () if model.classes else (_assumed(default_names(_class_count(model.network))),)
-    manifest = Manifest(model=model.source, notes=(_NO_LOG, *assumed))
+    manifest = Manifest(model=model.source, outputs_assumed=not model.classes, notes=(_NO_LOG, *assumed))
     return Run(out, manifest, Records(detector=_as_it_is(model.network, model.classes)))
 
 

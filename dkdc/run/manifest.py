@@ -23,6 +23,10 @@ AMENDED_NOTE = (
     "The detector has accepted periods or mutes. Its alarm scores, false alarms and blind spots here are "
     "from before them. To measure it as it is, run `dkdc score` on a log that it has not learnt."
 )
+_ASSUMED_OUTPUTS = (
+    "Nothing has shown which of the model's outputs means normal, so its alarm may be the wrong way round. "
+    "Import it again with --data LOG, or name its outputs in order, as in --class normal --class attack."
+)
 
 
 def tool_versions() -> dict[str, str]:
@@ -48,6 +52,8 @@ class Manifest:
     """The options that the logs were read with."""
     model: Source | None = None
     """The file that the network was imported from."""
+    outputs_assumed: bool = False
+    """Whether nothing showed which of that network's outputs means normal, so that the first was taken."""
     simulated: bool = False
     period_seconds: float | None = None
     """The time between the log's rows, which is the scan period that the detector expects."""
@@ -68,6 +74,15 @@ class Manifest:
     @property
     def has_detector(self) -> bool:
         return "detector" in self.records
+
+    @property
+    def doubt(self) -> str | None:
+        """What makes every alarm of this run unsure. Such a run may be measured, but not put in service."""
+        return _ASSUMED_OUTPUTS if self.outputs_assumed else None
+
+    def check_fit_for_service(self) -> None:
+        if self.doubt:
+            raise DkdcError(self.doubt)
 
     @property
     def made_by(self) -> str:

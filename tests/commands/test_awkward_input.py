@@ -90,8 +90,28 @@ def test_recordings_that_only_share_their_times_are_all_kept():
     assert len(prepared([FRAME, FRAME.with_columns(pl.col("T0") * 2)]).log) == 1800
 
 
-def test_a_test_log_at_another_period_is_named():
-    assert "a row every 5 s" in prepared(FRAME[:600], FRAME[600::5]).manifest.notes[0]
+def test_a_test_log_at_another_period_is_thinned_or_refused():
+    assert np.array_equal(prepared(FRAME[:600:5], FRAME[600:896]).test.readings, DATA.readings[600:896:5])
+    with pytest.raises(dkdc.DkdcError, match="a row every 5 s"):
+        prepared(FRAME[:600], FRAME[600::5])
+
+
+@pytest.mark.parametrize("judge", [dkdc.predict, dkdc.score])
+def test_no_verdict_is_given_at_a_far_slower_period(run, judge):
+    for slow in (FRAME[::5], replace(DATA, times=DATA.times[0] + 5 * (DATA.times - DATA.times[0]))):
+        with pytest.raises(dkdc.DkdcError, match="every 5 s, but the detector is for one every 1 s"):
+            judge(run, slow)
+
+
+def test_a_code_that_training_never_held_alarms_and_is_explained(run):
+    log = FRAME.with_columns(
+        pl.when(pl.int_range(900).is_between(500, 520)).then(-9999).otherwise("T1").alias("T1")
+    )
+    with pytest.warns(UserWarning, match=r"'T1' reads -9999.*dkdc accept"):
+        verdicts = dkdc.predict(run, log)[501:521]
+    assert verdicts["alarm"].min() == 1 and verdicts["status"].str.contains("out_of_range").all()
+    with pytest.warns(UserWarning, match="reads -9999"):
+        dkdc.score(run, log)
 
 
 def test_a_tag_that_training_never_read_is_named():
@@ -111,7 +131,10 @@ def test_a_historians_code_for_no_reading_costs_a_tag_no_resolution():
     ("log", "doubts"),
     [
         (FRAME, []),
-        (FRAME[::6], ["a row every 6 s"]),
+        (
+            FRAME.with_columns(time=DATA.times[0] + np.arange(900) * np.timedelta64(1400, "ms")),
+            ["a row every 1.4 s"],
+        ),
         (FRAME.with_columns(T1=pl.lit("see sheet 2")), ["no reading of 'T1'"]),
     ],
 )

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
+import dkdc
 from dkdc.api.export import export_detector
 from dkdc.api.import_model import import_model
 from dkdc.base.errors import DkdcError
@@ -114,6 +115,8 @@ def test_a_model_that_calls_normal_rows_attacks_is_not_imported_on_a_guess(tmp_p
     normal = replace(log.take(np.flatnonzero(log.labels == 0)), classes=("normal",))
     with pytest.raises(DkdcError, match="output number 2, not its first, for 100%"):
         import_model(path, normal, out=tmp_path / "run")
+    with pytest.raises(DkdcError, match="of the log's rows"):
+        import_model(path, replace(normal, labels=np.full_like(normal.labels, -1)), out=tmp_path / "run")
     run = import_model(path, normal, classes=["attack", "normal"], out=tmp_path / "run", f1_budget=100)
     assert agreement(run, normal) > 0.97
 
@@ -244,3 +247,23 @@ def test_mistakes_name_their_cure(tmp_path):
     with pytest.raises(DkdcError, match="--class"):
         import_model(path, log, classes=["normal"], out=out)
     assert not out.exists()
+
+
+def test_outputs_that_were_only_assumed_never_go_into_service(tmp_path):
+    path = int8_model(tmp_path)[0]
+    run = import_model(path, out=tmp_path / "run")
+    tag_map = tmp_path / "tags.csv"
+    rows = (f"{tag.name},1,{40001 + 2 * place},float32" for place, tag in enumerate(run.detector.tags))
+    tag_map.write_text("\n".join(["tag,unit,address,type", *rows]))
+    package = {"target": "zephyr", "tag_map": tag_map, "host": "127.0.0.1", "out": tmp_path / "package"}
+    for start in (
+        lambda: dkdc.build_firmware(run.path, board="microbit", tag_map=tag_map),
+        lambda: dkdc.export_detector(run.path, **package),
+        lambda: next(dkdc.watch(run.path, tag_map, port=str(tmp_path / "no port"))),
+    ):
+        with pytest.raises(DkdcError, match="which of the model's outputs means normal"):
+            start()
+    with pytest.warns(UserWarning, match="wrong way round"):
+        dkdc.predict(run, np.zeros((3, len(run.detector.tags))))
+    named = import_model(path, classes=run.detector.classes, out=run.path)
+    assert dkdc.export_detector(named, **package)

@@ -59,7 +59,7 @@ def on_change(hour):
         (lines([*range(48), *range(60, 108)]), None),
         (lines(range(96), b=on_change), None),
         (lines(range(96)), ReadOptions(period=5 * HOUR)),
-        ([f"{line[:-1]}.{row}\n" for row, line in enumerate(lines(row // 5 for row in range(96)))], None),
+        ([f"{line[:-1]}.{row}\n" for row, line in enumerate(lines(row // 5 * 5 for row in range(96)))], None),
     ],
     ids=["plain", "gap between files", "held readings", "grid", "coarse clock"],
 )

@@ -34,7 +34,12 @@ def fleet(column, names, stagger=0):
 
 @pytest.mark.parametrize(
     ("column", "names", "stagger"),
-    [("machine", ["A", "B", "C"], 0), ("Pumpe", ["Nord", "Süd"], 0), ("device_id", [7, 8], 1)],
+    [
+        ("machine", ["A", "B", "C"], 0),
+        ("Pumpe", ["Nord", "Süd"], 0),
+        ("device_id", [7, 8], 1),
+        ("pump", [1, 2, 3], 0),
+    ],
 )
 def test_each_machine_has_its_own_tags(column, names, stagger, read, notes):
     data = read(fleet(column, names, stagger).write_csv())
@@ -47,6 +52,21 @@ def test_each_machine_has_its_own_tags(column, names, stagger, read, notes):
     assert any(f"a row for each machine in {column!r}" in note for note in notes)
 
 
+@pytest.mark.parametrize("rows", [ROWS, 400])
+def test_a_table_that_is_sorted_by_machine_reads_the_same(rows, read, monkeypatch):
+    monkeypatch.setitem(globals(), "ROWS", rows)
+    in_turn = fleet("machine", "ABC")
+    expected, data = read(in_turn.write_csv()), read(in_turn.sort("machine", "time").write_csv())
+    assert data.tags == expected.tags
+    np.testing.assert_array_equal(data.readings, expected.readings)
+
+
+def test_a_machine_that_takes_over_from_another_is_the_same_plant(read):
+    second = machine(2).with_columns(pl.col("time") + 10 * ROWS * SECOND, machine=pl.lit("B"))
+    data = read(pl.concat([machine(1).with_columns(machine=pl.lit("A")), second]).write_csv())
+    assert [tag.name for tag in data.tags] == ["heat", "speed", "mode", "machine"]
+
+
 def test_no_tag_is_lost_where_only_one_of_a_machine_moves(read):
     data = read(fleet("machine", "AB").with_columns(speed=900).write_csv())
     assert {tag.name for tag in data.tags} >= {"A.heat", "A.speed", "B.mode"}
@@ -57,7 +77,8 @@ def test_the_rows_of_machines_can_be_taken_as_they_stand(read):
 
 
 @pytest.mark.parametrize(
-    ("column", "cycle", "rows_a_second"), [("heartbeat", ["tick", "tock"], 2), ("station", [1, 2, 3, 4], 1)]
+    ("column", "cycle", "rows_a_second"),
+    [("heartbeat", ["tick", "tock"], 2), ("station", [1, 2, 3, 4], 1), ("step", [1, 2, 3], 3)],
 )
 def test_a_column_that_cycles_in_one_plants_log_names_no_machines(column, cycle, rows_a_second, read):
     rows = np.arange(5 * ROWS)

@@ -12,6 +12,7 @@ import dkdc
 from dkdc.base.errors import DkdcError
 from dkdc.cli import main
 from dkdc.logs import long_stream, recording, text_blocks
+from dkdc.logs.read import read_later_logs
 from dkdc.logs.stream import stream_log
 
 RUNNING = Path(__file__).parents[1] / "guard" / "running"
@@ -370,6 +371,73 @@ def test_a_stream_names_another_period_once(steps, message, pieces, write):
     list(stream_log(log, [dkdc.Tag("level")], period_seconds=10, notify=said.append))
     assert len(said) == 1
     assert message in said[0]
+
+
+def as_long(rows):
+    return rows.unpivot(index="time", variable_name="tag").sort("time", maintain_order=True)
+
+
+def later(log, seconds, **settings):
+    """The readings that a detector for that period is given, which `score` and `predict` must agree on."""
+    like, options = dkdc.read_logs(scans(), require_labels=False), dkdc.ReadOptions(**settings)
+    batches = list(stream_log(log, like.tags, options, period_seconds=seconds))
+    data = read_later_logs(log, options, like, seconds, lambda _: None)
+    np.testing.assert_array_equal(np.concatenate([batch.readings for batch in batches]), data.readings)
+    return data
+
+
+@pytest.mark.parametrize("layout", [pl.DataFrame, as_long])
+def test_a_later_log_is_thinned_to_the_detectors_period_or_refused(layout, pieces, write):
+    rows = scans(2995)
+    log = write(layout(rows).write_csv())
+    assert_scans(later(log, 60), rows.gather_every(6))
+    with pytest.raises(
+        DkdcError, match=r"every 10 s, but the detector is for one every 2 s.*--period 10 here"
+    ):
+        later(log, 2)
+    assert_scans(later(log, 2, period=10), rows)
+
+
+def test_a_slow_part_that_is_left_out_does_not_refuse_a_later_log(write):
+    rows = scans(1000).with_columns(time=START + np.cumsum(np.repeat([60, 10], [900, 100])) * SECOND)
+    slow = f"{rows['time'][0]}/{rows['time'][899]}"
+    assert_scans(later(write(rows.write_csv()), 10, exclude=slow), rows.tail(100))
+
+
+def respelt(log, where):
+    tag = pl.col("tag")
+    return log.with_columns(pl.when(where).then(tag.str.to_uppercase()).otherwise(tag).alias("tag"))
+
+
+@pytest.mark.parametrize("layout", [as_long, changes])
+def test_a_tag_that_is_respelt_stays_one_tag(layout, pieces, read, notes, write):
+    rows = scans()
+    log, middle = layout(rows), rows["time"][1500]
+    data = read(respelt(log, pl.col("time") > middle).write_csv())
+    assert [tag.name for tag in data.tags] == TAGS
+    assert_scans(data, rows)
+    assert any("'LEVEL'" in note and "are read as" in note for note in notes)
+    exports = (
+        log.filter(pl.col("time") <= middle),
+        respelt(log.filter(pl.col("time") >= rows["time"][1400]), True),
+    )
+    assert_scans(read([write(export.write_csv()) for export in exports]), rows)
+
+
+def test_a_tag_that_is_typed_either_way_stays_one_tag(read):
+    log = as_long(scans(300))
+    assert_scans(
+        read(respelt(log, pl.Series(np.random.default_rng(0).random(len(log)) < 0.3)).write_csv()), scans(300)
+    )
+
+
+@pytest.mark.parametrize("seconds_apart", [0, 5])
+def test_two_sensors_may_differ_only_in_letter_case(seconds_apart, read, notes):
+    rows = scans(300).rename({"level": "T", "flow": "t"})
+    late = pl.when(pl.col("tag") == "t").then(pl.duration(seconds=seconds_apart)).otherwise(pl.duration())
+    data = read(as_long(rows).with_columns(pl.col("time") + late).write_csv())
+    assert {tag.name for tag in data.tags} == {"T", "valve", "t", "setpoint"}
+    assert any("They are different tags" in note for note in notes)
 
 
 def test_what_counts_as_ordered(read):

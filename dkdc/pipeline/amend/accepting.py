@@ -29,7 +29,7 @@ from dkdc.records.amendments import Acceptance
 from dkdc.report.words import counted, listed
 from dkdc.run.folder import Run
 from dkdc.scores.episodes import episodes, recording_breaks
-from dkdc.trial.later_log import check_rows
+from dkdc.trial.later_log import check_rows, needed_period
 
 
 def accept_periods(
@@ -77,16 +77,16 @@ def undo_acceptances(run: Run, numbers: Sequence[int]) -> Amended:
 
 
 def _read(run: Run, logs: Logs | Dataset, options: ReadOptions | None, notes: list[str]) -> Dataset:
-    detector, period = run.detector, run.manifest.period_seconds
+    detector, period = run.detector, needed_period(run)
     log = (
         logs if isinstance(logs, Dataset) else read_later_logs(logs, options, detector, period, notes.append)
     )
-    check_rows(detector, log)
-    if has_other_period(run, log):
+    if period and has_other_period(run, log):
         raise DkdcError(
             f"The log has a row every {log.period_seconds:g} s, and the detector scans every {period:g} s, "
             f"so it would learn the wrong limits. Give --period {period:g}."
         )
+    check_rows(run, log)
     # A short log cannot show by itself whether its rows follow one another.
     return replace(log, from_ordered_log=detector.guard.block > 1) if detector.guard else log
 

@@ -12,6 +12,7 @@ from dkdc.detector.detector import Detector
 from dkdc.guard.accepting import Evidence, Lesson, teach_guard, widen_checks
 from dkdc.guard.by_id import checks_by_id
 from dkdc.guard.muting import muted_ids
+from dkdc.logs.periods import FAR_RATIO
 from dkdc.pipeline.amend.rows import with_tags
 from dkdc.pipeline.amend.student import quieten_student
 from dkdc.records.amendments import Amendments
@@ -19,13 +20,10 @@ from dkdc.records.ranges import TagRanges
 from dkdc.run.folder import Run
 from dkdc.scores.budget import false_alarms_per_row
 
-_SAME_PERIOD = 1.5
-"""Periods within this factor of each other count as the same."""
-
 
 def has_other_period(run: Run, log: Dataset) -> bool:
     ours, theirs = run.manifest.period_seconds, log.period_seconds
-    return bool(ours and theirs and max(ours, theirs) > _SAME_PERIOD * min(ours, theirs))
+    return bool(ours and theirs and max(ours, theirs) > FAR_RATIO * min(ours, theirs))
 
 
 @one_thread()
