@@ -34,12 +34,10 @@ def assembly_variants(kind: type[Machine], layers: Sequence[Layer], memory: Memo
     hidden = [layer.outputs for layer in layers[:-1]]
     first, second = (kind.hidden.size * round_up(max(hidden[turn::2], default=0), 4) for turn in (0, 1))
     lift = 0 if kind.hidden.signed else 128
-    buffers = [
-        Vector(
-            kind.hidden, SLOT_BYTES + first * (index % 2), often_zero=layer.zero == layer.low == -lift != 0
-        )
-        for index, layer in enumerate(layers[:-1])
-    ]
+    buffers = []
+    for index, layer in enumerate(layers[:-1]):
+        relu_stores_zeros = not kind.hidden.signed and layer.rectified and layer.low + lift == 0
+        buffers.append(Vector(kind.hidden, SLOT_BYTES + first * (index % 2), often_zero=relu_stores_zeros))
     scratch = SLOT_BYTES + first + second
 
     vectors = [CODES, *buffers, LOGITS]
@@ -81,7 +79,7 @@ def assemble(variant: Variant[Machine]) -> Assembly:
 
 def _with_extras(variant: Variant[Machine]) -> Variant[Machine]:
     large_frame = 4 * (_frame(variant) // 508)  # takes several instructions to make and to free
-    realigning = _REALIGNING_SIZE * _needs_unaligned_loads(variant)
+    realigning = _REALIGNING_SIZE if _needs_unaligned_loads(variant) else 0
     return replace(variant, size=variant.size + large_frame + realigning, seldom=realigning)
 
 

@@ -78,6 +78,12 @@ class Layer:
         )
 
 
+def rounding_addend(right: Int64) -> Int64:
+    """Added to `sum * multiplier`, it rounds both the shift by 31 and then that by `right`."""
+    half_of_first, half_of_second = 1 << 30, 1 << (30 + right)
+    return half_of_first + half_of_second
+
+
 def live_layers(network: Network) -> list[Layer]:
     """Drops hidden units that nothing reads, and folds those that never change into the next bias."""
     layers: list[Layer] = []

@@ -10,7 +10,7 @@ import numpy as np
 
 from dkdc.base.arrays import Int64
 from dkdc.export.kernels.flow import walk
-from dkdc.export.kernels.layers import Layer
+from dkdc.export.kernels.layers import Layer, rounding_addend
 from dkdc.export.kernels.machines.machine import Machine, UnfitError
 from dkdc.export.kernels.machines.thumb import HIGH
 from dkdc.export.kernels.memory import WORD, Vector
@@ -27,8 +27,9 @@ def round_by_limbs(layer: Layer, sums: Vector, target: Vector, machine: Machine,
         raise UnfitError
     edges = [*range(0, dropped, width), dropped]
     widths = np.diff(edges).tolist()
-    limbs = [layer.multipliers >> edge & (1 << bits) - 1 for edge, bits in zip(edges, widths, strict=False)]
-    addend = (1 << 30) + (1 << 30 + right) + (layer.zero << 31 + right) >> dropped
+    limbs = [(layer.multipliers >> edge) % (1 << bits) for edge, bits in zip(edges, widths, strict=False)]
+    scaled_zero = layer.zero << (31 + right)
+    addend = (rounding_addend(right) + scaled_zero) >> dropped
     shifts = 31 + right - dropped
     columns = [bottom, top, *limbs, layer.multipliers >> dropped, addend]
     constants = np.stack([*columns, shifts], axis=1) if layer.per_channel else np.array(columns)[:, :1].T
@@ -75,7 +76,8 @@ def round_by_limbs(layer: Layer, sums: Vector, target: Vector, machine: Machine,
         machine.emit("8:", 0, 0)
         machine.store(result, output, 0, target.element)
         output.offset += 1
-        machine.table.offset += 4 * constants.shape[1] * layer.per_channel
+        if layer.per_channel:
+            machine.table.offset += 4 * constants.shape[1]
 
     def body(count: int) -> None:
         for _ in range(count):
@@ -90,6 +92,7 @@ def round_by_limbs(layer: Layer, sums: Vector, target: Vector, machine: Machine,
 def _first_sum(layer: Layer, code: int) -> Int64:
     """For each output, the least sum that gives `code` or more before the clamp."""
     steps, right = code - layer.zero, -layer.shifts
-    rounding = (1 << 30) + (1 << 30 + right) - ((steps <= 0) << 31)
-    first: Int64 = -((rounding - (steps << 31 + right)) // layer.multipliers)
+    away_from_zero = 1 << 31 if steps <= 0 else 0
+    least_product = (steps << (31 + right)) - rounding_addend(right) + away_from_zero
+    first: Int64 = -(-least_product // layer.multipliers)  # rounds up
     return first

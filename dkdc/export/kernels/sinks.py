@@ -8,7 +8,7 @@ import numpy as np
 
 from dkdc.base.arrays import Int64
 from dkdc.export.kernels.flow import walk
-from dkdc.export.kernels.layers import Layer
+from dkdc.export.kernels.layers import Layer, rounding_addend
 from dkdc.export.kernels.machines.machine import LongMultiplier, Machine, Registers
 from dkdc.export.kernels.memory import WORD, Pointer, Vector
 
@@ -67,7 +67,7 @@ class Outputs(Sums):
 
         scaling = np.stack([layer.multipliers, addends + (layer.zero << shifts), shifts], axis=1)
         self.shift = int(shifts[0])
-        self.bounds = 2 * kind.clamps_by_register
+        self.bounds = 2 if kind.clamps_by_register else 0
         self.shared = [layer.low, layer.high][: self.bounds]
         if layer.per_channel:
             self.own = scaling
@@ -132,10 +132,10 @@ def round_sums(sums: Vector, sink: Outputs, machine: Machine, unroll: int) -> No
 
 @cache
 def _nudge(multiplier: int, right: int) -> tuple[int, int] | None:
-    """d and c with which `((sum + d) * M >> 32) + c >> r - 1` steps at the very same sums, if any."""
-    rounding = (1 << 30) + (1 << 30 + right)
+    """d and c with which `(((sum + d) * M >> 32) + c) >> (r - 1)` steps at the same sums, if any."""
+    rounding = rounding_addend(np.array(right))
     # By how much the product passes each of the 255 steps, at the first sum that does pass it.
-    margins = (rounding - (np.arange(1, 256) << 31 + right)) % multiplier
+    margins = (rounding - (np.arange(1, 256) << (31 + right))) % multiplier
     addends = (rounding - _NUDGES * multiplier + (1 << 31)) >> 32
     errors = _NUDGES * multiplier + (addends << 32) - rounding
     good = np.flatnonzero((errors >= -margins.min()) & (errors < multiplier - margins.max()))

@@ -68,7 +68,7 @@ def short_runs(weights: Int64) -> list[slice]:
 def pack(values: Int64) -> Int64:
     """Two rows for every three."""
     shared = values[2::3]
-    pairs = [values[0::3] + (shared << _FIELD), values[1::3] + (shared << _FIELD - _SPILL)]
+    pairs = [values[0::3] + (shared << _FIELD), values[1::3] + (shared << (_FIELD - _SPILL))]
     return np.stack(pairs, axis=1).reshape(-1, *values.shape[1:])
 
 

@@ -74,8 +74,8 @@ class Winograd(Style):
 
     def __init__(self, weights: Int64, source: Vector) -> None:
         # An odd input out is paired with the one before it, for which its weight is then zero.
-        odd = weights.shape[1] % 2
-        super().__init__(np.insert(weights, [-1] * odd, 0, axis=1), source)
+        is_odd = weights.shape[1] % 2 == 1
+        super().__init__(np.insert(weights, -1, 0, axis=1) if is_odd else weights, source)
         self.last = weights.shape[1] - 2
 
     @property

@@ -47,7 +47,8 @@ class Printer:
         for statement in block:
             if isinstance(statement, Remark):
                 follows_code = bool(lines) and lines[-1].endswith(";")
-                lines += [""] * (follows_code and (statement.is_label or not statement.text))
+                if follows_code and (statement.is_label or not statement.text):
+                    lines.append("")
                 lines += [INDENT * depth + line for line in comment(statement.text.replace("\n", " "))]
             else:
                 lines += self._statement(statement, depth)

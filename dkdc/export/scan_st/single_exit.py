@@ -77,7 +77,8 @@ class _Exits:
     def _from(self, statement: Statement, rest: Block, *, in_loop: bool) -> Block:
         """The statement is an exit, or holds one."""
         if (last := self._on_leaving(statement)) is not None:
-            return (*last, Assign(self._flag, ONE), *[_BREAK] * in_loop)
+            flagged = (*last, Assign(self._flag, ONE))
+            return (*flagged, _BREAK) if in_loop else flagged
         if isinstance(statement, If):
             then, otherwise = statement.then, statement.otherwise
             if not in_loop and self._always_leaves(then):
@@ -89,7 +90,7 @@ class _Exits:
         else:
             assert isinstance(statement, For | While)
             loop = replace(statement, body=self._block(statement.body, in_loop=True))
-            first = (loop, *[If(self._flag, (_BREAK,))] * in_loop)
+            first = (loop, If(self._flag, (_BREAK,))) if in_loop else (loop,)
         rest = self._block(rest, in_loop=in_loop)
         return (*first, If(operate("not", self._flag), rest)) if rest and not in_loop else (*first, *rest)
 

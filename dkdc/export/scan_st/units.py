@@ -61,7 +61,8 @@ class Unit:
 
     def lines(self) -> list[str]:
         keyword = "FUNCTION" if self.returns else "FUNCTION_BLOCK"
-        lines = [*comment(self.summary), f"{keyword} {self.name}{f' : {self.returns}' * bool(self.returns)}"]
+        returned = f" : {self.returns}" if self.returns else ""
+        lines = [*comment(self.summary), f"{keyword} {self.name}{returned}"]
         sections = {
             "VAR_INPUT": self.inputs,
             "VAR_OUTPUT": self.outputs,

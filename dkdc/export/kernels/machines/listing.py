@@ -32,7 +32,7 @@ class Listing:
 
     @property
     def size(self) -> int:
-        return self.code_size + self.table_size + WORD.size * self.aligned
+        return self.code_size + self.table_size + (WORD.size if self.aligned else 0)
 
     def weighed(self, memory: Memory) -> tuple[float, float]:
         """Cycles with the waits that are the same in any program, and bytes that share the code's cache."""

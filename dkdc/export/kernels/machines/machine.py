@@ -261,4 +261,4 @@ def mentioned(registers: Registers, lines: Sequence[str]) -> list[str]:
 def instalments(value: int, most: int) -> list[int]:
     """Magnitudes of at most `most` that add up to that of `value`."""
     whole, rest = divmod(abs(value), most)
-    return [most] * whole + [rest] * bool(rest)
+    return [most] * whole + ([rest] if rest else [])

@@ -33,8 +33,8 @@ class Rv32(LongMultiplier):
         self._access(_STORES[element.size], register, base, offset, element)
 
     def _access(self, name: str, register: str, base: str, offset: int, element: Element) -> None:
-        reach = 256 if base == "sp" else 128 * _SHORT.issuperset((register, base))
-        short = element == WORD and 0 <= offset < reach and offset % 4 == 0
+        has_short_form = element == WORD and (base == "sp" or _SHORT.issuperset((register, base)))
+        short = has_short_form and 0 <= offset < (256 if base == "sp" else 128) and offset % 4 == 0
         self.emit(f"{name} {register}, {offset}({base})", 2 if short else 4)
 
     def load_indexed(self, index: str, base: str, element: Element) -> None:
@@ -63,7 +63,9 @@ class Rv32(LongMultiplier):
         self.emit(f"mv {register}, {source}", 2)
 
     def add_constant(self, register: str, source: str, value: int) -> None:
-        for part in instalments(value, 2032) or [0] * (register != source):
+        if value == 0 and register == source:
+            return
+        for part in instalments(value, 2032) or [0]:
             short = register == source and part < 32
             self.emit(f"addi {register}, {source}, {part if value > 0 else -part}", 2 if short else 4)
             source = register
@@ -75,7 +77,7 @@ class Rv32(LongMultiplier):
     def shift(self, kind: Shift, register: str, source: str, amount: int | str) -> None:
         fixed = isinstance(amount, int)
         short = fixed and register == source and (kind == "lsl" or register in _SHORT)
-        self.emit(f"{_SHIFTS[kind]}{'i' * fixed} {register}, {source}, {amount}", 2 if short else 4)
+        self.emit(f"{_SHIFTS[kind]}{'i' if fixed else ''} {register}, {source}, {amount}", 2 if short else 4)
 
     def multiply(self, register: str, other: str) -> None:
         self.emit(f"mul {register}, {register}, {other}", 4)

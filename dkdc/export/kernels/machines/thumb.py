@@ -54,7 +54,7 @@ class Thumb(Machine):
 
     def multiply(self, register: str, other: str) -> None:
         short = are_low(register, other)
-        self.emit(f"mul{'s' * short} {register}, {other}, {register}", 2 if short else 4)
+        self.emit(f"mul{'s' if short else ''} {register}, {other}, {register}", 2 if short else 4)
 
     def reverse_bytes(self, register: str, source: str) -> None:
         self.emit(f"rev {register}, {source}", 2 if are_low(register, source) else 4)

@@ -87,7 +87,7 @@ class Thumb1(Thumb):
         name = "add" if value > 0 else "sub"
         if register == source:
             for part in instalments(value, 508 if register == "sp" else 255):
-                self.emit(f"{name}{'s' * (register != 'sp')} {register}, #{part}", 2)
+                self.emit(f"{name}{'' if register == 'sp' else 's'} {register}, #{part}", 2)
         elif source == "sp" and short_offset(source, value, WORD):
             self.emit(f"add {register}, sp, #{value}", 2)
         else:
@@ -135,4 +135,5 @@ def _routes(registers: Registers, scratch: Registers) -> list[tuple[Registers, R
     low = [register for register in registers if register in LOW]
     high = [register for register in registers if register in HIGH]
     groups = [high[start : start + len(scratch)] for start in range(0, len(high), len(scratch) or 1)]
-    return [(low, low)] * bool(low) + [(group, scratch[: len(group)]) for group in groups]
+    through_scratch = [(group, scratch[: len(group)]) for group in groups]
+    return [(low, low), *through_scratch] if low else [*through_scratch]

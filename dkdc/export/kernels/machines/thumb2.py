@@ -81,13 +81,15 @@ class Thumb2(Thumb, LongMultiplier):
             raise UnfitError
 
     def add_constant(self, register: str, source: str, value: int) -> None:
+        if value == 0 and register == source:
+            return
         name = "add" if value >= 0 else "sub"
-        for part in instalments(value, 4092) or [0] * (register != source):
+        for part in instalments(value, 4092) or [0]:
             if register == source and are_low(register) and part <= 255:
                 self.emit(f"{name}s {register}, #{part}", 2)
             else:
                 short = source == "sp" and part % 4 == 0 and part <= 508 and are_low(register)
-                self.emit(f"{name}{'w' * (not short)} {register}, {source}, #{part}", 2 if short else 4)
+                self.emit(f"{name}{'' if short else 'w'} {register}, {source}, #{part}", 2 if short else 4)
             source = register
 
     def add_shifted(
@@ -111,7 +113,7 @@ class Thumb2(Thumb, LongMultiplier):
         for total, weight in terms:
             pending.setdefault(abs(weight) // (weight & -weight), []).append((total, weight))
         held: dict[int, str] = {}
-        for odd in plan_multiples(frozenset(pending) - {1}, len(spare)) + [1] * (1 in pending):
+        for odd in plan_multiples(frozenset(pending) - {1}, len(spare)) + ([1] if 1 in pending else []):
             register = value
             if odd > 1:
                 sources = {1: value, **held}
@@ -139,9 +141,10 @@ class Thumb2(Thumb, LongMultiplier):
         self.add(result, result, addend)
 
     def clamp(self, value: str, shift: int, low: int, high: int, bounds: Registers) -> None:
-        signed = low < 0
-        self.emit(f"{'s' if signed else 'u'}sat {value}, #8, {value}" + f", asr #{shift}" * (shift > 0), 4)
-        for bound, saturated, beyond in ((low, -128 * signed, "lt"), (high, 255 - 128 * signed, "gt")):
+        name, least, greatest = ("ssat", -128, 127) if low < 0 else ("usat", 0, 255)
+        shifted = f", asr #{shift}" if shift > 0 else ""
+        self.emit(f"{name} {value}, #8, {value}{shifted}", 4)
+        for bound, saturated, beyond in ((low, least, "lt"), (high, greatest, "gt")):
             if bound != saturated:
                 self.emit(f"cmp {value}, #{bound}", 4)
                 self.emit(f"it {beyond}", 2)
