@@ -31,6 +31,7 @@ SMOOTHING_BITS = 8
 """The bits of fraction in a smoothed logit."""
 _BLOCK_CELLS = 1 << 16  # keeps a layer's 64-bit temporaries in cache
 _FEWEST_BLOCK_ROWS = 1024
+_MOST_TABLE_SUMS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Dense:
 
     def requantise(self, sums: Int64) -> Int8:
         """Sums to output codes, rounding twice: ties up, then ties away from zero."""
-        # A whole layer's constants as scalars, and steps in place: this is the hottest loop of `predict`.
+        # A whole layer's constants as scalars, and steps in place, for speed.
         own = slice(None) if self.per_channel else 0
         shifts = self.shifts[own]
         right = np.maximum(-shifts, 0)
@@ -124,15 +125,31 @@ class Dense:
         return high.clip(*self.output_range, out=high).astype(np.int8)
 
     def invoke(self, codes: Int8) -> Int8:
-        sums = (codes.astype(self._float_weights.dtype) @ self._float_weights).astype(np.int64)
-        sums += self.folded_bias
-        return self.requantise(sums)
+        # Outputs by rows, since NumPy is slow along a short last axis.
+        sums = (self._float_weights @ codes.T.astype(self._float_weights.dtype)).astype(np.int64)
+        if len(codes) < _FEWEST_BLOCK_ROWS or self._code_table is None:
+            return self.requantise(sums.T + self.folded_bias)
+        first, table = self._code_table
+        sums += (self.folded_bias - first)[:, None]
+        return table.take(sums, mode="clip").T
+
+    @cached_property
+    def _code_table(self) -> tuple[int, Int8] | None:
+        """The code of each sum, from the one given on. Sums beyond either end have that end's code."""
+        if self.per_channel or self.multipliers[0] == 0:
+            return None
+        sums_a_code = 2.0 ** (31 - int(self.shifts[0])) / int(self.multipliers[0])
+        low, high = (code - self.output.zero_point for code in self.output_range)
+        first, last = math.floor((low - 2) * sums_a_code), math.ceil((high + 2) * sums_a_code)
+        if last - first > _MOST_TABLE_SUMS or sums_a_code < 1:
+            return None
+        return first, self.requantise(np.arange(first, last + 1))
 
     @cached_property
     def _float_weights(self) -> np.ndarray:
         # BLAS has no integer product, but floats are exact while every partial sum fits the mantissa.
         largest = 128 * np.abs(self.weights.astype(np.int64)).sum(axis=1).max()
-        return self.weights.T.astype(np.float32 if largest <= 2**24 else np.float64)
+        return self.weights.astype(np.float32 if largest <= 2**24 else np.float64)
 
     @cached_property
     def _rescaling(self) -> tuple[Int64, Int64]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -24,8 +25,9 @@ _STATUSES = [
     "+".join(str(flag.name).lower() for flag in Status(bits)) or "ok" for bits in range(2 ** len(Status))
 ]
 _REASONS = [None if reason is Reason.NONE else reason.name.lower() for reason in Reason]
-_SHARED_ROWS = 2**18
-"""More than a streamed batch has."""
+_SHARED_ROWS = 2**15
+_SHORTEST_MEAN_RUN = 512
+"""Rows. A column of more and shorter pieces would be slow to use."""
 
 
 @dataclass(frozen=True)
@@ -101,13 +103,18 @@ def verdict_frames(
 
 
 def named(names: Sequence[str | None], indices: np.ndarray) -> pl.Series:
-    # In a quiet log most columns hold one value, and their batches can all share the same memory.
-    if 0 < len(indices) <= _SHARED_ROWS and indices.min() == indices.max():
-        return _repeated(names[indices[0]]).head(len(indices))
-    return pl.Series(names, dtype=pl.String).gather(indices)
+    # A column mostly keeps one value for long, and all such runs can share the same memory.
+    changes = indices[1:] != indices[:-1]
+    if (1 + np.count_nonzero(changes)) * _SHORTEST_MEAN_RUN > len(indices):
+        return pl.Series(names, dtype=pl.String).gather(indices.astype(np.uint32))
+    changes[_SHARED_ROWS - 1 :: _SHARED_ROWS] = True
+    column = pl.Series(dtype=pl.String)
+    for start, end in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(indices)]):
+        column.append(_repeated(names[indices[start]]).slice(0, end - start))
+    return column
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _repeated(name: str | None) -> pl.Series:
     return pl.repeat(name, _SHARED_ROWS, dtype=pl.String, eager=True)
 

@@ -12,6 +12,7 @@ from support import toy_dataset, toy_detector
 import dkdc
 from dkdc.base.progress import silent
 from dkdc.encoding import fit_encoder
+from dkdc.gateway.predict import named
 from dkdc.pipeline.training_data import training_data
 from dkdc.run.folder import write_run
 from dkdc.run.manifest import Manifest
@@ -181,3 +182,10 @@ def test_a_pattern_for_tags_leaves_the_time_alone():
 def test_an_odd_path_is_refused(path, message):
     with pytest.raises(dkdc.DkdcError, match=message):
         dkdc.read_logs(path)
+
+
+@pytest.mark.parametrize("lengths", [[], [1], [70_000], [1, 32_767, 32_769, 40_000], [3] * 400])
+def test_a_column_of_verdicts_is_right_whatever_its_runs(lengths):
+    names = [None, "known", "a name too long to lie within its view"]
+    indices = np.repeat(np.arange(len(lengths)) % 3, np.array(lengths, int))
+    assert named(names, indices).to_list() == [names[index] for index in indices]

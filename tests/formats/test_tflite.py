@@ -54,6 +54,15 @@ def test_reference_equals_tflite_micro_at_awkward_scales():
         np.testing.assert_array_equal(run_tflite_micro(to_tflite(network), codes), network.invoke(codes))
 
 
+def test_many_rows_which_go_through_a_table_get_the_same_codes_as_a_few():
+    rng = np.random.default_rng(2)
+    for _ in range(300):
+        layer = awkward_layer(rng)
+        codes = trying_codes(Network((layer,)), rng, rows=1500)
+        few = [layer.invoke(part) for part in np.array_split(codes, 4)]
+        np.testing.assert_array_equal(layer.invoke(codes), np.concatenate(few))
+
+
 def test_reference_equals_tflite_micro_where_a_float32_product_of_scales_would_round_otherwise():
     rng, told_apart = np.random.default_rng(0), 0
     for source, weight, output in rng.uniform([0.01, 1e-6, 0.05], [0.2, 4e-6, 0.3], (20, 3)).astype(
