@@ -110,6 +110,8 @@ class Classes:
         one_new_class = self._known and len(labels) == 1 and labels[0] not in _NO | _YES
         if one_new_class or ATTACK_WORDS.issuperset(labels):
             return []
+        if not says_attack and _has_only_attacks(set(labels), self._given):
+            return []
         # 0 means normal by custom, unless -1 hints at another custom or most rows would be attacks.
         if "-1" not in counts:
             if says_attack and not says_normal and (zeros or _YES.issuperset(labels)):
@@ -135,6 +137,13 @@ class Classes:
             return 1
         self._attacks.append(name)
         return len(self._attacks)
+
+
+def _has_only_attacks(labels: set[str], normal: str | None) -> bool:
+    """Whether labels that lack the one named as normal are of its kind, as on one day of a fault."""
+    if normal in _YES:
+        return labels <= _NO or labels == {"-1"}
+    return normal in _NO and labels.isdisjoint({*_NO, "-1"})
 
 
 def _typos(counts: Counter[str], spellings: dict[str, str]) -> dict[str, str]:

@@ -322,3 +322,10 @@ def test_compare_shows_what_changed_since_a_version_and_what_that_does_to_a_log(
     assert re.search(r"attacks caught +1 +0 +-1 +worse", text) and f"{min(gone)} has gone" in text
     assert [change["after"] for change in result["changes"] if change["name"] == "attacks caught"] == [None]
     assert "no version of" in command("compare", 9, run).stderr
+
+
+@pytest.mark.parametrize(("normal", "labels"), [("0", [1, 1]), ("0", [1, 2]), ("1", [-1, -1]), ("1", [0, 0])])
+def test_a_log_with_no_normal_row_is_scored_once_normal_is_named(built, normal, labels):
+    log = plant(100, 10_080, [slice(20, 100)]).with_columns(label=np.repeat(labels, 50))
+    score = dkdc.score(built, log, read_options=dkdc.ReadOptions(normal=normal))
+    assert (score.labelled.attacks, score.labelled.caught) == (len(set(labels)), 1)
