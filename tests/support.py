@@ -76,3 +76,10 @@ def toy_detector(data=None, hidden=(12,), curve="asinh", seed=0, pruned=0.0):
     shape = (encoder.inputs, *(hidden or ()), len(data.classes))
     network = None if hidden is None else random_network(shape, seed, pruned=pruned)
     return fit_detector(data, split, encoder, network)
+
+
+def student_of(data, split, teacher, recipe, **options):
+    from dkdc.distill.student import distil
+    from dkdc.distill.student_rows import StudentRows
+
+    return distil(StudentRows.of(data, split, teacher.encoder, recipe), teacher, recipe, **options)

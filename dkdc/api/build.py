@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from dkdc.base.garbage import seldom_collecting
 from dkdc.base.progress import Progress, silent
 from dkdc.bench.options import default_core
 from dkdc.distill.recipe import Recipe
 from dkdc.export.options import Goal
 from dkdc.logs.options import ReadOptions
 from dkdc.pipeline.amend.rebuilding import with_earlier_amendments
-from dkdc.pipeline.build import build_bench_options, check_simulation_may_replace, measure_and_save
+from dkdc.pipeline.build import Ending, build_bench_options, check_simulation_may_replace
 from dkdc.pipeline.settings import AlarmSettings, check_settings
 from dkdc.pipeline.stages import Pipeline
 from dkdc.pipeline.training_data import Data
@@ -16,6 +17,7 @@ from dkdc.run.folder import DEFAULT_RUN, Run
 from dkdc.run.locks import claim
 
 
+@seldom_collecting()
 def build(
     logs: Data | None = None,
     *,
@@ -61,5 +63,8 @@ def build(
             progress=progress,
             checkpoints=checkpoints,
         )
-        draft = pipeline.finished_run(Path(out), pipeline.teacher_if_attacks(), alarm, f1_budget)
-        return measure_and_save(with_earlier_amendments(draft), measuring, core, progress)
+        with pipeline.on_two_cores(alarm) as pipeline:
+            ending = Ending(pipeline, measuring, core)
+            teacher = pipeline.teacher_if_attacks()
+            draft = pipeline.finished_run(Path(out), teacher, alarm, f1_budget, ending.begin_charts)
+            return ending.measure_and_save(with_earlier_amendments(draft))

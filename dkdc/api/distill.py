@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dkdc.base.garbage import seldom_collecting
 from dkdc.base.progress import Progress, silent
 from dkdc.distill.recipe import Recipe
 from dkdc.pipeline.amend.rebuilding import with_earlier_amendments
@@ -14,6 +15,7 @@ from dkdc.run.history import to_distil
 from dkdc.run.locks import claim
 
 
+@seldom_collecting()
 def distill_student(
     run: Run | Path | str = DEFAULT_RUN,
     *,
@@ -46,5 +48,6 @@ def distill_student(
         )
         data = same_data(run, logs, test, recipe, seed, progress)
         pipeline = Pipeline(data, run.manifest.seed if seed is None else seed, device, progress, checkpoints)
-        draft = pipeline.finished_run(out, run.teacher, alarm, f1_budget)
+        with pipeline.on_two_cores(alarm) as pipeline:
+            draft = pipeline.finished_run(out, run.teacher, alarm, f1_budget)
         return with_earlier_amendments(draft, source).save()

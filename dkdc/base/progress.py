@@ -12,6 +12,10 @@ def silent(stage: str, done: int, total: int) -> None:
     """Report nothing."""
 
 
+def unheard(sentence: str) -> None:
+    """Tell nobody."""
+
+
 def as_step(progress: Progress, stage: str, step: int, steps: int) -> Progress:
     """Reports a smaller job's progress as that of one `step` of a stage, counted from 0."""
     return lambda _, done, total: progress(stage, step * total + done, steps * total)

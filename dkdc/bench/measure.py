@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from dkdc.base.arrays import Bool, Int8
 from dkdc.base.progress import Progress, silent
+from dkdc.base.worker import Worker
 from dkdc.bench.emulated_detector import rows_a_second
 from dkdc.bench.interpreters import has_tflite_micro, run_litert, run_tflite_micro
-from dkdc.bench.on_core import run_on_core
+from dkdc.bench.on_core import OnCore, run_on_core
 from dkdc.bench.options import ALL_CORES, BenchOptions
 from dkdc.bench.peers import peers_on
 from dkdc.bench.workload import Workload, sample
@@ -40,10 +42,12 @@ def bench_detector(
     progress: Progress = silent,
     *,
     trial: Detector | None = None,
+    worker: Worker | None = None,
 ) -> BenchResult:
     """`other_models` gives, by name, the class of each test row by the teacher and the like.
 
     Where the detector's guard has learnt the test rows, its alarms are scored by `trial`, which has not.
+    A `worker` takes the last of several cores.
     """
     options = options or BenchOptions()
     notes = []
@@ -60,6 +64,11 @@ def bench_detector(
     budget = rows_a_second(detector)
     sampled = sample(data, options.rows or (budget if len(data) > 2 * budget else len(data)))
     part = whole if sampled is data else Workload.of(detector, sampled)
+    emulations: list[Callable[[], OnCore]] = [
+        partial(run_on_core, detector, core, part, options) for core in cores
+    ]
+    if worker and len(cores) > 1:
+        emulations[-1] = worker.start(emulations[-1])
 
     targets = [
         TargetResult(name, len(data), _scores(detector, data, classes))
@@ -76,9 +85,9 @@ def bench_detector(
         notes.append("TFLite Micro was not run: its Python package exists only for Linux on x86-64.")
 
     results = []
-    for done, core in enumerate(cores, 1):
+    for done, (core, emulation) in enumerate(zip(cores, emulations, strict=True), 1):
         progress(_STAGE, done, len(cores) + 1)
-        on_core = run_on_core(detector, core, part, options)
+        on_core = emulation()
         scores = _scores(detector, part.data, _answers(detector, on_core.fields))
         targets.append(_compared(f"{core.name}, emulated", scores, on_core.differs, bit_exact=True))
         peers = peers_on(core, detector, part, options) if options.peers else ()

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from dkdc.base.progress import Progress
+from dkdc.base.worker import Worker
 from dkdc.bench.comparison import Comparison, compare_results
 from dkdc.bench.measure import bench_detector
 from dkdc.bench.options import BenchOptions
@@ -20,9 +21,13 @@ from dkdc.run.manifest import AMENDED_NOTE, OTHER_SPLIT_NOTE
 from dkdc.scores.metrics import Labels
 
 
-def bench_run(run: Run, options: BenchOptions | None, progress: Progress) -> BenchResult:
+def bench_run(
+    run: Run, options: BenchOptions | None, progress: Progress, worker: Worker | None = None
+) -> BenchResult:
     models = _other_models(run)
-    result = bench_detector(run.detector, run.test_rows, models, options, progress, trial=run.trial)
+    result = bench_detector(
+        run.detector, run.test_rows, models, options, progress, trial=run.trial, worker=worker
+    )
     caveats = [note for note in (OTHER_SPLIT_NOTE, AMENDED_NOTE) if note in run.manifest.notes]
     return replace(result, notes=(*result.notes, *caveats))
 

@@ -1,5 +1,7 @@
 """The command line: a thin layer over the Python API."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -51,6 +53,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a tag name's letters
+        atexit.register(gc.freeze)  # else Python takes half a second to collect torch's objects as it ends
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

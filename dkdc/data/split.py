@@ -35,6 +35,10 @@ class Split:
         return np.sort(np.concatenate([self.train, self.validation]), kind="stable")
 
     @property
+    def every_row(self) -> Int64:
+        return np.sort(np.concatenate([self.train, self.validation, self.test]), kind="stable")
+
+    @property
     def sha256(self) -> str:
         """Changes whenever a row changes sides."""
         sizes = np.array([len(self.train), len(self.validation)])

@@ -16,7 +16,7 @@ from dkdc.distill.rows import capped, codes_of, judge_on, validation_rows
 from dkdc.distill.tag_curves import attack_odds, tag_curves
 from dkdc.distill.teacher import load_kan, teacher_logits
 from dkdc.distill.trainer import one_torch_thread, run_model
-from dkdc.distill.trees import Trees
+from dkdc.distill.trees import TreeLogits
 from dkdc.records.assessment import (
     BARE_STUDENT,
     BOOSTED_TREES,
@@ -38,11 +38,10 @@ _LOGIT_STEP = 12 / 255
 class _Inputs:
     """Some rows of a log, as the teacher and its students get them."""
 
-    def __init__(self, log: Dataset, rows: Int64, teacher: Teacher, averages: Int8) -> None:
+    def __init__(self, levels: Int16, teacher: Teacher, tree_logits: Float32) -> None:
         self._teachers = teacher.encoder
-        self.readings = log.readings[rows]
-        self.levels = np.hstack([teacher.encoder.read(self.readings)[0], averages])
-        self.codes = codes_of(teacher.encoder, self.levels)
+        self.levels, self.tree_logits = levels, tree_logits
+        self.codes = codes_of(teacher.encoder, levels)
 
     def codes_for(self, student: Student) -> Int8:
         first = self._teachers.first_average
@@ -57,7 +56,7 @@ def assess(
     teacher: Teacher,
     distilled: Student,
     bare: Student,
-    trees: Trees,
+    trees: TreeLogits,
     recipe: Recipe,
     test: Dataset,
     *,
@@ -66,9 +65,9 @@ def assess(
 ) -> tuple[Student, Assessment]:
     """Also gives the student to ship. `test`, the rows to predict, may be empty and chooses nothing."""
     progress(_COMPARING, 0, 1)
-    encoder, rows = teacher.encoder, validation_rows(data, split)
-    judge = judge_on(data, rows, encoder, split.learnt_from)
-    validation = _Inputs(data, rows, teacher, average_codes(encoder, data, rows, split.learnt_from))
+    encoder = teacher.encoder
+    judge = judge_on(data, validation_rows(data, split), encoder, split.learnt_from)
+    validation = _Inputs(judge.levels, teacher, trees.validation)
     taught, untaught = (own.int8_logits(validation.codes_for(own)) for own in (distilled, bare))
     rounding_cost = judge.f1(bare.float_logits(validation.codes_for(bare))) - judge.f1(untaught)
     bare_is_better = judge.f1(untaught) > judge.f1(taught) and rounding_cost <= recipe.int8.f1_budget
@@ -79,7 +78,7 @@ def assess(
     floats: dict[str, Callable[[_Inputs], Float32]] = {
         TEACHER: lambda inputs: teacher_logits(teacher, inputs.levels, device),
         FLOAT_STUDENT: lambda inputs: shipped.float_logits(inputs.codes_for(shipped)),
-        BOOSTED_TREES: lambda inputs: trees(inputs.readings),
+        BOOSTED_TREES: lambda inputs: inputs.tree_logits,
     }
     names = (TEACHER, FLOAT_STUDENT, *students, BOOSTED_TREES)
     validation_f1 = {
@@ -93,13 +92,18 @@ def assess(
 
     every = np.arange(len(test))
     averages, firsts = average_codes(encoder, test, every), restarts(test, every)
+
+    def test_inputs(rows: Int64) -> _Inputs:
+        levels = np.hstack([encoder.read(test.readings[rows])[0], averages[rows]])
+        return _Inputs(levels, teacher, trees.test[rows])
+
     smoothers = {name: Smoother(students.get(name, shipped).network) for name in names}
     predictions: dict[str, Int16] = {name: np.empty(len(test), np.int16) for name in names}
     attack_scores: dict[str, NDArray[np.float16]] = {name: np.empty(len(test), np.float16) for name in names}
     for block in np.array_split(
         every, len(test) * max(encoder.inputs, len(data.classes)) // _BLOCK_CELLS + 1
     ):
-        inputs = _Inputs(test, block, teacher, averages[block])
+        inputs = test_inputs(block)
         for name in names if len(block) else ():
             if student := students.get(name):
                 raw = student.network.invoke(inputs.codes_for(student))
@@ -113,7 +117,7 @@ def assess(
     progress(_COMPARING, 1, 1)
 
     hidden_rows = capped(test, every, _HIDDEN_ROWS)
-    shown = _Inputs(test, hidden_rows, teacher, averages[hidden_rows])
+    shown = test_inputs(hidden_rows)
     front = nn.Sequential(*load_kan(teacher.members[0]).kan_layers[:-1])
     hidden = {
         TEACHER: run_model(front, shown.codes) if len(hidden_rows) else np.empty((0, 0), np.float32),

@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from dkdc.base.archive import pack, unpack
 from dkdc.base.output import replace_file
 from dkdc.records.models import History, State
@@ -27,7 +29,8 @@ class Checkpoints:
     def depending_on(self, *inputs: object) -> "Checkpoints":
         if self._folder is None:
             return self
-        return Checkpoints(self._folder, hashlib.sha256(pack((self._digest, inputs))).digest())
+        parts = [_digest(own) for own in inputs]
+        return Checkpoints(self._folder, _digest((self._digest, parts)))
 
     def load(self, stage: str) -> Snapshot | None:
         if self._folder is None:
@@ -44,3 +47,9 @@ class Checkpoints:
 
     def _path(self, folder: Path, stage: str) -> Path:
         return folder / f"{hashlib.sha256(self._digest + stage.encode()).hexdigest()[:24]}.checkpoint"
+
+
+def _digest(value: object) -> bytes:
+    if isinstance(value, np.ndarray):  # packing would copy a whole log three times
+        value = value.shape, value.dtype.str, hashlib.sha256(np.ascontiguousarray(value).data).digest()
+    return hashlib.sha256(pack(value)).digest()

@@ -1,14 +1,16 @@
 """Settles a trained student's memory: the averages that it still uses, and the smoothing of its logits."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dkdc.base.arrays import Bool
 from dkdc.data.dataset import NORMAL, Dataset
 from dkdc.data.split import Split
 from dkdc.data.stretches import sample_stretches
+from dkdc.detector.encoder import Encoder
 from dkdc.detector.remembering import Smoother, restarts
-from dkdc.distill.rows import judge_on, judged_limit
+from dkdc.distill.rows import Judge, judge_on, judged_limit
 from dkdc.encoding.averages import can_remember
 from dkdc.records.float_network import FloatLayer, FloatNetwork
 from dkdc.records.models import Student
@@ -34,15 +36,26 @@ def without_idle_averages(student: Student) -> Student:
     )
 
 
-def with_smoothing(student: Student, data: Dataset, split: Split, most_scans: int) -> Student:
-    """The smoothing with the best F1 on validation rows, unless none at all is within chance of it."""
+@dataclass(frozen=True)
+class Stretches:
+    """Validation rows in their time order."""
+
+    judge: Judge
+    firsts: Bool
+
+
+def validation_stretches(data: Dataset, split: Split, encoder: Encoder) -> Stretches | None:
+    """None where they could not show what smoothing does."""
     rows = sample_stretches(split.validation, judged_limit(data))
     labels = data.labels[rows]
-    if most_scans == 1 or not (
-        can_remember(data, rows) and (labels > NORMAL).any() and (labels == NORMAL).any()
-    ):
-        return student
-    judge, firsts = judge_on(data, rows, student.encoder, split.learnt_from), restarts(data, rows)
+    if not (can_remember(data, rows) and (labels > NORMAL).any() and (labels == NORMAL).any()):
+        return None
+    return Stretches(judge_on(data, rows, encoder, split.learnt_from), restarts(data, rows))
+
+
+def with_smoothing(student: Student, stretches: Stretches, most_scans: int) -> Student:
+    """The smoothing with the best F1 on validation rows, unless none at all is within chance of it."""
+    judge, firsts = stretches.judge, stretches.firsts
     logits = student.network.invoke(judge.codes)
     networks = [replace(student.network, smoothing=shift) for shift in range(most_scans.bit_length())]
     scores = [judge.f1(Smoother(network)(logits, firsts)) for network in networks]

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dkdc.base.arrays import Int16
+from dkdc.base.arrays import Int64
 from dkdc.data.dataset import NORMAL
 from dkdc.distill.recipe import StudentRecipe
 from dkdc.records.float_network import FloatLayer, FloatNetwork
@@ -23,7 +23,7 @@ _Layers = list[tuple[Tensor, Tensor]]
 """Each layer's weights, and its bias as a column."""
 
 
-def student_shape(inputs: int, classes: int, labels: Int16, recipe: StudentRecipe) -> tuple[int, ...]:
+def student_shape(inputs: int, classes: int, labels: Int64, recipe: StudentRecipe) -> tuple[int, ...]:
     """Unless the recipe fixes it, as wide as its weights allow and the training rows' `labels` can teach."""
     teachable = max(int(np.count_nonzero(labels != NORMAL)) // _ATTACK_ROWS_PER_UNIT, 2 * classes)
     width = max(min(recipe.max_weights // (inputs + classes), teachable, _MOST_WIDTH), _LEAST_WIDTH)

@@ -19,11 +19,12 @@ from dkdc.distill.mlp import Mlp, untrained
 from dkdc.distill.pool import make_pool
 from dkdc.distill.pruning import weight_effects
 from dkdc.distill.recipe import Recipe, Schedule
-from dkdc.distill.rows import WIDEST_MARGIN, Judge, capped, codes_of, rows_and_judges
+from dkdc.distill.rows import WIDEST_MARGIN, Judge, capped, codes_of, known_judge, rows_and_judge
 from dkdc.distill.slopes import cross_entropy_slope, one_hot
 from dkdc.distill.trainer import Batch, Examples, Stage, Trainer
 from dkdc.encoding import CURVES, fit_encoders, standard_encoder
 from dkdc.encoding.averages import can_remember, offered_averages, without_seasons
+from dkdc.records.float_network import FloatNetwork
 from dkdc.scores.episodes import episodes
 
 _ROWS = 100_000
@@ -46,12 +47,28 @@ class Choices:
 
 
 @dataclass(frozen=True)
+class _ProbeRows:
+    """What the probes of one encoder share."""
+
+    examples: Examples
+    judge: Judge
+    known: Judge
+    start: FloatNetwork
+
+
+@dataclass(frozen=True)
 class _Outcome:
     f1: float
     known_f1: float
-    effects: Float64
-    """How far each input moves the logits."""
-    judge: Judge
+    network: FloatNetwork
+    rows: _ProbeRows
+
+    def effects(self) -> Float64:
+        """How far each input moves the logits."""
+        effects: Float64 = np.linalg.norm(
+            weight_effects(self.network, self.rows.examples.sample().codes), axis=0
+        )
+        return effects
 
 
 def choose_inputs(
@@ -70,19 +87,21 @@ def choose_inputs(
         return Choices(encoder, curve, 0.0)
     probe = _Probe(data, split.learnt_from, capped(data, train, _ROWS), validation, recipe, trainer, count)
 
-    outcomes = [probe.run(encoder, recipe.probe.penalty) for encoder in encoders.values()]
+    outcomes = [probe.run(probe.rows(encoder), recipe.probe.penalty) for encoder in encoders.values()]
     best = _first_of_the_best(outcomes)
     curve, outcome = list(encoders)[best], outcomes[best]
     encoder = encoders[curve]
 
     # Neighbouring rows are near-copies, so a log with few attacks teaches far less than its length suggests.
-    tried = {penalty: probe.run(encoder, penalty) for penalty in penalties} | {0.0: outcome}
+    tried = {penalty: probe.run(outcome.rows, penalty) for penalty in penalties} | {0.0: outcome}
     tried = {
         penalty: own for penalty, own in tried.items() if own.known_f1 >= _KNOWN_SHARE * outcome.known_f1
     }
     best_f1 = max(own.f1 for own in tried.values())
     attacks = len(episodes(data.labels[split.train].clip(NORMAL), restarts(data, split.train))[0])
-    chance = max(outcome.judge.margin(best_f1), min(_CHANCE_IN_ONE_ATTACK / max(attacks, 1), WIDEST_MARGIN))
+    chance = max(
+        outcome.rows.judge.margin(best_f1), min(_CHANCE_IN_ONE_ATTACK / max(attacks, 1), WIDEST_MARGIN)
+    )
     least_penalty = next(penalty for penalty, own in tried.items() if own.f1 >= best_f1 - chance)
     if remembers:
         penalty = max(least_penalty, recipe.probe.penalty)
@@ -110,16 +129,17 @@ def _with_memory(
     offered = offered_averages(encoder, probe.data, rows)
     if not offered:
         return encoder
-    effects = probe.run(replace(encoder, averages=encoder.averages + offered), penalty).effects
+    effects = probe.run(probe.rows(replace(encoder, averages=encoder.averages + offered)), penalty).effects()
     own = effects[-len(offered) :]
     strongest = np.argsort(-own, stable=True)[:most]
     chosen = tuple(offered[index] for index in sorted(strongest) if own[index] > _IDLE_EFFECT * effects.max())
     richer = replace(encoder, averages=encoder.averages + chosen)
-    return richer if chosen and _first_of_the_best([without, probe.run(richer, penalty)]) else encoder
+    pays = chosen and _first_of_the_best([without, probe.run(probe.rows(richer), penalty)])
+    return richer if pays else encoder
 
 
 def _first_of_the_best(outcomes: Sequence[_Outcome]) -> int:
-    return outcomes[0].judge.first_of_the_best([outcome.f1 for outcome in outcomes])
+    return outcomes[0].rows.judge.first_of_the_best([outcome.f1 for outcome in outcomes])
 
 
 def _slope(batch: Batch, logits: Tensor) -> Tensor:
@@ -138,25 +158,31 @@ class _Probe:
     done: int = 0
     title = "Choosing the inputs"
 
-    def run(self, encoder: Encoder, penalty: float) -> _Outcome:
+    def rows(self, encoder: Encoder) -> _ProbeRows:
         data, recipe, rng = self.data, self.recipe, self.trainer.rng("probe")
-        rows, judge, known = rows_and_judges(data, self.train, self.validation, encoder, self.scanned)
+        rows, judge = rows_and_judge(data, self.train, self.validation, encoder, self.scanned)
         made = structs.replace(recipe.teacher.rows, masked=0)
         pool, _ = make_pool(rows, encoder, made, recipe.data.balance, 0, rng)
-        examples = Examples(codes_of(encoder, pool.levels), pool.labels)
-        model = Mlp(untrained((encoder.inputs, _WIDTH, len(data.classes)), rng))
+        return _ProbeRows(
+            Examples(codes_of(encoder, pool.levels), pool.labels),
+            judge,
+            known_judge(data, self.train, rows, encoder),
+            untrained((encoder.inputs, _WIDTH, len(data.classes)), rng),
+        )
+
+    def run(self, rows: _ProbeRows, penalty: float) -> _Outcome:
+        model, judge, known = Mlp(rows.start), rows.judge, rows.known
         stage = Stage(
             f"probe {self.done}",
-            recipe.probe.steps,
+            self.recipe.probe.steps,
             _SCHEDULE,
             loss=lambda batch: functional.cross_entropy(model(batch.inputs), batch.labels),
             validation_f1=lambda: judge.best_lift(model.record().logits(judge.codes))[1],
             set_gradients=lambda batch: model.set_gradients(batch.inputs, partial(_slope, batch), penalty),
             points=1,
         )
-        history = self.trainer.within(self.title, self.done, self.count).fit(model, examples, stage)
+        history = self.trainer.within(self.title, self.done, self.count).fit(model, rows.examples, stage)
         self.done += 1
         network = model.record()
-        effects = np.linalg.norm(weight_effects(network, examples.sample().codes), axis=0)
         known_f1 = known.best_lift(network.logits(known.codes))[1]
-        return _Outcome(history[-1].validation_f1, known_f1, effects, judge)
+        return _Outcome(history[-1].validation_f1, known_f1, network, rows)

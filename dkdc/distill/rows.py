@@ -138,26 +138,23 @@ def judge_on(data: Dataset, rows: Int64, encoder: Encoder, scanned: Int64 | None
     return Judge(read_rows(data, rows, encoder, scanned), encoder, data.classes)
 
 
-def rows_and_judges(
+def rows_and_judge(
     data: Dataset, train: Int64, validation: Int64, encoder: Encoder, scanned: Int64
-) -> tuple[Rows, Judge, Judge]:
-    """The training rows, a judge on the validation rows, and one on training rows, all from one scan.
-
-    Where the validation rows' attacks are all new, only the last judge shows a weak model.
-    """
+) -> tuple[Rows, Judge]:
+    """The training rows and a judge on the validation rows, from one scan."""
     every = np.union1d(train, validation)
     read = read_rows(data, every, encoder, scanned)
+    return _part(read, every, train), Judge(_part(read, every, validation), encoder, data.classes)
 
-    def part(rows: Int64) -> Rows:
-        places = np.searchsorted(every, rows)
-        return Rows(read.levels[places], read.labels[places])
 
-    known = capped(data, train, _KNOWN_ROWS)
-    return (
-        part(train),
-        Judge(part(validation), encoder, data.classes),
-        Judge(part(known), encoder, data.classes),
-    )
+def known_judge(data: Dataset, train: Int64, rows: Rows, encoder: Encoder) -> Judge:
+    """On some of the training `rows`. If validation's attacks are all new, only this shows a weak model."""
+    return Judge(_part(rows, train, capped(data, train, _KNOWN_ROWS)), encoder, data.classes)
+
+
+def _part(read: Rows, every: Int64, rows: Int64) -> Rows:
+    places = np.searchsorted(every, rows)
+    return Rows(read.levels[places], read.labels[places])
 
 
 def codes_of(encoder: Encoder, levels: Int16) -> Int8:

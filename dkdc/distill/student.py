@@ -10,8 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dkdc.base.progress import Progress, silent
-from dkdc.data.dataset import NORMAL, Dataset
-from dkdc.data.split import Split
+from dkdc.data.dataset import NORMAL
 from dkdc.distill.losses import dkd_loss, kd_loss
 from dkdc.distill.memory import with_smoothing, without_idle_averages
 from dkdc.distill.mlp import Mlp, student_shape, untrained
@@ -19,17 +18,9 @@ from dkdc.distill.pool import make_pool
 from dkdc.distill.pruning import pruned, without_idle_units
 from dkdc.distill.quantise import quantise
 from dkdc.distill.recipe import Loss, Recipe
-from dkdc.distill.rows import (
-    Judge,
-    Rows,
-    codes_of,
-    read_rows,
-    rows_and_judges,
-    training_rows,
-    unlabelled_rows,
-    validation_rows,
-)
+from dkdc.distill.rows import Judge, Rows, codes_of
 from dkdc.distill.slopes import cross_entropy_slope, dkd_slope, kd_slope, one_hot
+from dkdc.distill.student_rows import StudentRows
 from dkdc.distill.teacher import teacher_logits
 from dkdc.distill.trainer import Batch, Examples, Stage, Trainer, make_trainer, one_torch_thread
 from dkdc.records.float_network import FloatLayer, FloatNetwork
@@ -42,8 +33,7 @@ _KNOWN_F1_MARGIN = 3.0
 
 @one_torch_thread()
 def distil(
-    data: Dataset,
-    split: Split,
+    given: StudentRows,
     teacher: Teacher,
     recipe: Recipe,
     *,
@@ -54,15 +44,14 @@ def distil(
     bare: bool = False,
 ) -> Student:
     """A `bare` student has the same inputs, rows, steps and pruning, but learns from labels alone."""
-    train, validation = training_rows(data, split, recipe.data.max_rows), validation_rows(data, split)
-    trainer = make_trainer(seed, device, progress, checkpoints)
-    trainer = trainer.depending_on(data, train, validation, recipe, teacher, bare)
-    encoder, settings, scanned = teacher.encoder, recipe.student, split.learnt_from
-    steps = settings.schedule.steps(len(train))
-    rows, judge, known = rows_and_judges(data, train, validation, encoder, scanned)
+    rows, judge = given.train, given.judge
+    trainer = make_trainer(seed, device, progress, checkpoints).depending_on(
+        rows.levels, rows.labels, given.unlabelled, judge.levels, judge.labels, recipe, teacher, bare
+    )
+    encoder, settings = teacher.encoder, recipe.student
+    steps = settings.schedule.steps(len(rows))
     ask_teacher = None if bare else partial(teacher_logits, teacher, device=trainer.device)
-    if ask_teacher and len(unlabelled := unlabelled_rows(data, split, len(train))):
-        levels = read_rows(data, unlabelled, encoder, scanned).levels
+    if ask_teacher and len(levels := given.unlabelled):
         rows = Rows(
             np.vstack([rows.levels, levels]), np.append(rows.labels, ask_teacher(levels).argmax(axis=1))
         )
@@ -74,12 +63,12 @@ def distil(
     course = _Course(
         examples,
         recipe,
-        penalty=max(settings.penalty * encoder.inputs / len(train), teacher.least_penalty),
+        penalty=max(settings.penalty * encoder.inputs / len(given.train), teacher.least_penalty),
         judge=judge,
-        known=known,
+        known=given.known,
     )
     name = "a bare student for comparison" if bare else "the student"
-    shape = student_shape(encoder.inputs, len(data.classes), data.labels[train], settings)
+    shape = student_shape(encoder.inputs, given.classes, given.train.labels, settings)
     start = untrained(shape, trainer.rng("student"))
     rungs = course.run(start, steps, trainer, f"Training {name}")
 
@@ -93,8 +82,10 @@ def distil(
         tried.append((lost, Student(encoder, network, float_network, history)))
         if lost <= recipe.int8.f1_budget / 2:
             break
-    student = without_idle_averages(min(tried, key=lambda pair: pair[0])[1])
-    return with_smoothing(student, data, split, settings.smoothing)
+    student = min(tried, key=lambda pair: pair[0])[1]
+    if given.stretches:
+        student = with_smoothing(student, given.stretches, settings.smoothing)
+    return without_idle_averages(student)
 
 
 @dataclass(frozen=True)
@@ -119,18 +110,20 @@ class _Course:
         best = self._validation_f1(network)
         rungs, known_f1 = [(network, history)], self._known_f1(network)
         least_known_f1 = known_f1 - _KNOWN_F1_MARGIN - self.known.margin(known_f1)
+        trimmed = without_idle_units(network, sample)
         for rung, sparsity in enumerate(sparsities):
-            start = pruned(without_idle_units(network, sample), sparsity, sample)
+            start = pruned(trimmed, sparsity, sample)
             part = trainer.within(title, steps + rung * rung_steps, total, rung_steps)
             network, points = self._fit(start, f"pruned {sparsity}", rung_steps, lambda _: ramp(1), part)
             history += tuple(replace(point, step=steps + rung * rung_steps + point.step) for point in points)
             f1, margin = self._validation_f1(network), self.judge.margin(best)
             excess = max(best - f1 - margin, least_known_f1 - self._known_f1(network))
             best = max(best, f1)
-            if excess <= settings.prune_tolerance:
-                rungs.append((without_idle_units(network, sample), history))
-            elif excess > settings.prune_tolerance + margin:
+            if excess > settings.prune_tolerance + margin:
                 break  # a nearer miss may be chance, so the next rung is still tried
+            trimmed = without_idle_units(network, sample)
+            if excess <= settings.prune_tolerance:
+                rungs.append((trimmed, history))
         trainer.progress(title, 100, 100)
         return [(self._with_threshold(network), history) for network, history in rungs]
 

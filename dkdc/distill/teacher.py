@@ -16,7 +16,7 @@ from dkdc.distill.kan import Kan
 from dkdc.distill.pool import make_pool
 from dkdc.distill.probes import choose_inputs
 from dkdc.distill.recipe import Recipe, TeacherRecipe
-from dkdc.distill.rows import Judge, Rows, codes_of, rows_and_judges, training_rows, validation_rows
+from dkdc.distill.rows import Judge, Rows, codes_of, rows_and_judge, training_rows, validation_rows
 from dkdc.distill.trainer import (
     Examples,
     Stage,
@@ -49,10 +49,11 @@ def train_teacher(
 ) -> Teacher:
     """Also chooses the encoder, which the student then shares."""
     train, validation = training_rows(data, split, recipe.data.max_rows), validation_rows(data, split)
-    trainer = make_trainer(seed, device, progress, checkpoints).depending_on(data, train, validation, recipe)
+    trainer = make_trainer(seed, device, progress, checkpoints)
+    trainer = trainer.depending_on(data.readings, data.labels, split.sha256, recipe)
     chosen = choose_inputs(data, split, train, validation, recipe, trainer)
     encoder, settings = chosen.encoder, recipe.teacher
-    rows, judge, _ = rows_and_judges(data, train, validation, encoder, split.learnt_from)
+    rows, judge = rows_and_judge(data, train, validation, encoder, split.learnt_from)
 
     steps = settings.schedule.steps(len(rows))
     draws = steps * settings.schedule.batch

@@ -18,7 +18,6 @@ from dkdc.base.arrays import Float32, Int8, Int64
 from dkdc.base.errors import DkdcError
 from dkdc.base.progress import Progress
 from dkdc.base.threads import one_thread
-from dkdc.data.dataset import Dataset
 from dkdc.detector.encoder import CODE_QUANTISATION
 from dkdc.distill.checkpoints import Checkpoints, Snapshot
 from dkdc.distill.recipe import Schedule
@@ -28,6 +27,8 @@ _CHECKPOINT_SECONDS = 20.0
 _WARM_SHARE = 0.1
 _SAMPLE_ROWS = 65536
 _SAMPLE_CELLS = 16_000_000
+_GATHERED_CELLS = 500_000
+"""Several batches are gathered at once, since a call costs as much as a batch's rows."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,9 @@ class Trainer:
     progress: Progress
     checkpoints: Checkpoints
 
-    def depending_on(self, data: Dataset, train: Int64, validation: Int64, *others: object) -> "Trainer":
+    def depending_on(self, *inputs: object) -> "Trainer":
         """A trainer that resumes only what was begun with these same inputs."""
-        rows = [(data.readings[side], data.labels[side]) for side in (train, validation)]
-        return replace(self, checkpoints=self.checkpoints.depending_on(rows, *others))
+        return replace(self, checkpoints=self.checkpoints.depending_on(*inputs))
 
     def within(self, title: str, before: int, total: int, size: int = 1) -> "Trainer":
         """A trainer whose stage shows as `size` parts of `total`, after the first `before`."""
@@ -111,7 +111,7 @@ class Trainer:
             if stage.set_gradients is None:
                 model.zero_grad()
                 torch.autograd.backward(stage.loss(batch))
-            with torch.no_grad():
+            with torch.inference_mode():
                 if stage.set_gradients:
                     stage.set_gradients(batch)
                 stage.before_update()
@@ -145,15 +145,22 @@ class Trainer:
             examples.labels,
             no_targets if examples.targets is None else examples.targets,
         )
-        tensors = [torch.from_numpy(column).to(self.device) for column in columns]
         per_epoch = math.ceil(rows / size)
-        for step in range(start, stage.steps):
+        at_once = _GATHERED_CELLS // (size * examples.codes.shape[1]) + 1
+        step = start
+        while step < stage.steps:
             epoch, place = divmod(step, per_epoch)
             if place == 0 or step == start:
-                order = torch.from_numpy(self.rng(stage.name, epoch).permutation(rows)).to(self.device)
-            chosen = order[place * rows // per_epoch : (place + 1) * rows // per_epoch]
-            codes, labels, targets = (tensor.index_select(0, chosen) for tensor in tensors)
-            yield Batch(to_inputs(codes), labels, targets, (step + 1) / stage.steps)
+                order = self.rng(stage.name, epoch).permutation(rows)
+            count = min(at_once, per_epoch - place, stage.steps - step)
+            edges = np.arange(place, place + count + 1) * rows // per_epoch
+            chosen, sizes = order[edges[0] : edges[-1]], np.diff(edges).tolist()
+            gathered = (torch.from_numpy(column.take(chosen, axis=0)).to(self.device) for column in columns)
+            for codes, labels, targets in zip(
+                *(own.split_with_sizes(sizes) for own in gathered), strict=True
+            ):
+                step += 1
+                yield Batch(to_inputs(codes), labels, targets, step / stage.steps)
 
 
 class _Adam:

@@ -1,5 +1,7 @@
 """Chooses each tag's levels so that neither a glitch nor a long tail costs the rest their resolution."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dkdc.base.arrays import Bool, Float32, Float64, Int64
@@ -40,8 +42,13 @@ def extreme_readings(data: Dataset, rows: Int64) -> Float32:
     return ends
 
 
-def fit_scales(data: Dataset, rows: Int64) -> Scales:
+def fit_scales(data: Dataset, rows: Int64, tags: Int64 | None = None) -> Scales:
+    """Those of all tags, or of the given ones."""
     sample = sample_rows(data, rows)
+    if tags is not None:
+        data = replace(
+            data, tags=tuple(data.tags[tag] for tag in tags), readings=data.readings.take(tags, axis=1)
+        )
     normal = data.labels[sample] == NORMAL
     extremes = extreme_readings(data, rows)
     columns = zip(data.readings[sample].T, extremes.T, data.tags, strict=True)

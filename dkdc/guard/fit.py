@@ -1,8 +1,8 @@
 """Fits a detector that is the guard alone, within a false-alarm budget."""
 
+from dkdc.base.arrays import Int64
 from dkdc.base.progress import Notify, Progress, silent
 from dkdc.data.dataset import Dataset
-from dkdc.data.split import Split
 from dkdc.detector.alarm import Alarm, Trigger
 from dkdc.detector.detector import Detector, level_bounds
 from dkdc.detector.encoder import Encoder
@@ -18,7 +18,7 @@ FEWEST_NORMAL_ROWS = 20
 
 def fit_guard_alone(
     data: Dataset,
-    split: Split,
+    learnt_from: Int64,
     encoder: Encoder,
     per_row: float,
     notify: Notify,
@@ -26,7 +26,7 @@ def fit_guard_alone(
     progress: Progress = silent,
 ) -> Detector | None:
     """None where the log has too few normal rows. `per_row` is the false-alarm budget."""
-    rows = settled_rows(data, split.learnt_from)
+    rows = settled_rows(data, learnt_from)
     if len(rows) < FEWEST_NORMAL_ROWS:
         return None
     timing = choose_timing(data.period_seconds, len(rows), standing_hours, ordered=data.ordered)

@@ -1,11 +1,11 @@
 """The end of a build: a new run is measured, and replaces the old one only if it passes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from dkdc.base.errors import DkdcError
-from dkdc.base.progress import Progress
 from dkdc.base.threads import beside, one_thread
 from dkdc.bench.limits import failures
 from dkdc.bench.options import BenchOptions
@@ -14,7 +14,9 @@ from dkdc.cores import core_named
 from dkdc.export.memories import memory_named
 from dkdc.export.options import Goal
 from dkdc.pipeline.exports import exported
-from dkdc.report.page import render_report, report_output, training_sections
+from dkdc.pipeline.stages import Pipeline
+from dkdc.records.assessment import Assessment
+from dkdc.report.page import Sections, render_report, report_output, training_sections
 from dkdc.run.folder import Records, Run
 from dkdc.run.layout import MANIFEST
 from dkdc.toolchain.qemu_core import can_emulate
@@ -41,19 +43,33 @@ def build_bench_options(core: str, optimize: Goal, memory: str | None = None) ->
     return BenchOptions(tuple(dict.fromkeys(cores)), optimize, memory=memory, close_bound=False)
 
 
-@one_thread()
-def measure_and_save(draft: Run, options: BenchOptions, core: str, progress: Progress) -> Run:
-    """Saves the run with its report and exports, unless int8 loses too much F1 or an exact target differs."""
-    if draft.manifest.parity:
-        draft.manifest.parity.check()
-    charts = beside(partial(training_sections, draft))  # t-SNE works while the compilers do
-    outputs = []
-    progress("Exporting", 0, len(_TARGETS))
-    for done, target in enumerate(_TARGETS, 1):
-        outputs.append(exported(draft, target, core, options.optimize, memory=options.memory))
-        progress("Exporting", done, len(_TARGETS))
-    result = bench_run(draft, options, progress)
-    if problems := failures(result):
-        raise DkdcError(" ".join(problems))
-    draft = replace(draft, unsaved=draft.unsaved | Records(bench=result))
-    return draft.save([report_output(render_report(draft, result, progress, charts())), *outputs])
+class Ending:
+    def __init__(self, pipeline: Pipeline, options: BenchOptions, core: str) -> None:
+        self._test_rows, self._progress = pipeline.data.test, pipeline.progress
+        self._worker = pipeline.head_start.worker if pipeline.head_start else None
+        self._options, self._core = options, core
+        self._charts: Callable[[], Sections] | None = None
+
+    def begin_charts(self, assessment: Assessment) -> None:
+        """t-SNE is slow, and need not wait for the detector."""
+        if self._worker:
+            no_readings = replace(self._test_rows, readings=self._test_rows.readings[:, :0], times=None)
+            self._charts = self._worker.start(partial(training_sections, assessment, no_readings))
+
+    @one_thread()
+    def measure_and_save(self, draft: Run) -> Run:
+        """Saves it with its report and exports, unless int8 loses too much F1 or an exact target differs."""
+        options, progress = self._options, self._progress
+        if draft.manifest.parity:
+            draft.manifest.parity.check()
+        charts = self._charts or beside(partial(training_sections, draft.assessment, draft.test_rows))
+        result = bench_run(draft, options, progress, self._worker)
+        if problems := failures(result):
+            raise DkdcError(" ".join(problems))
+        outputs = []
+        progress("Exporting", 0, len(_TARGETS))
+        for done, target in enumerate(_TARGETS, 1):
+            outputs.append(exported(draft, target, self._core, options.optimize, memory=options.memory))
+            progress("Exporting", done, len(_TARGETS))
+        draft = replace(draft, unsaved=draft.unsaved | Records(bench=result))
+        return draft.save([report_output(render_report(draft, result, progress, charts())), *outputs])

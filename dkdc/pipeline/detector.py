@@ -5,7 +5,7 @@ from dataclasses import replace
 from dkdc.alarm.dead_tags import needed_tags
 from dkdc.alarm.fit import fit_student_alarm
 from dkdc.base.errors import DkdcError
-from dkdc.base.progress import Notify, Progress, silent
+from dkdc.base.progress import Notify, Progress, silent, unheard
 from dkdc.base.threads import one_thread
 from dkdc.data.dataset import Dataset
 from dkdc.data.split import Split
@@ -25,8 +25,7 @@ def fit_detector(
     network: Network | None,
     false_alarms: float | None = None,
     *,
-    notify: Notify | None = None,
-    notify_of_guard: Notify | None = None,
+    notify: Notify = unheard,
     standing_hours: float | None = None,
     progress: Progress = silent,
 ) -> Detector:
@@ -34,13 +33,22 @@ def fit_detector(
 
     It is one by default, except that the student keeps its best F1 on rows with no time order.
     `notify` gets a sentence wherever the log cannot show that the budget is met.
-    `notify_of_guard` takes its place for the guard's own sentences.
     """
-    notify = notify or (lambda _: None)
     per_row = false_alarms_per_row(data, false_alarms)
-    guard_alone = fit_guard_alone(
-        data, split, encoder, per_row, notify_of_guard or notify, standing_hours, progress
-    )
+    guard_alone = fit_guard_alone(data, split.learnt_from, encoder, per_row, notify, standing_hours, progress)
+    return joined(data, split, encoder, network, guard_alone, false_alarms, notify)
+
+
+def joined(
+    data: Dataset,
+    split: Split,
+    encoder: Encoder,
+    network: Network | None,
+    guard_alone: Detector | None,
+    false_alarms: float | None,
+    notify: Notify,
+) -> Detector:
+    """The rest of `fit_detector`, for a guard that is fitted already."""
     if guard_alone is None:
         lack = f"The guard needs {FEWEST_NORMAL_ROWS} normal rows with readings to learn from"
         if network is None:
@@ -56,6 +64,7 @@ def fit_detector(
     )
     if len(split.validation) == 0:
         return detector
+    per_row = false_alarms_per_row(data, false_alarms)
     alarm = fit_student_alarm(
         data, split, detector, guard_alone, per_row, budget_given=false_alarms is not None, notify=notify
     )

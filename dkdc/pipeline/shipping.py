@@ -1,40 +1,40 @@
 """Scores a trial detector on the test rows, and then ships one whose guard has learnt those rows too."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from dkdc.alarm.silence import silence_student
 from dkdc.base.arrays import Int64
 from dkdc.base.errors import DkdcError
-from dkdc.base.progress import Notify, Progress, as_step, silent
-from dkdc.base.threads import one_thread
+from dkdc.base.progress import Notify, Progress, as_step, silent, unheard
+from dkdc.base.threads import beside, one_thread
 from dkdc.data.dataset import Dataset
 from dkdc.data.split import Split
 from dkdc.data.timeline import time_order
 from dkdc.detector.detector import Detector
-from dkdc.detector.encoder import Encoder, Scales
+from dkdc.detector.encoder import Encoder
 from dkdc.detector.network import Network
 from dkdc.encoding import fit_encoder
-from dkdc.encoding.scales import fit_scales
-from dkdc.guard.fit import fit_guard_alone
 from dkdc.guard.glitches import find_glitches
-from dkdc.pipeline.detector import fit_detector
+from dkdc.pipeline.detector import joined
+from dkdc.pipeline.guards import GuardFit, Guards, covering
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.records.noise import Noise
 from dkdc.report.glitches import glitch_note
 from dkdc.report.noise import culprit_lines
 from dkdc.report.words import duration
 from dkdc.run.folder import Records
-from dkdc.scores.budget import false_alarms_per_row
 from dkdc.trial.catches import with_shipped_student
 from dkdc.trial.noise import calm_rows, measure_noise, normal_time_in_alarm
 from dkdc.trial.planting import find_blind_spots
 from dkdc.trial.usable import why_unusable
 
 _FITTING, _PLANTING = "Fitting the guard and the alarm", "Looking for blind spots"
-_NO_ROWS = np.empty(0, np.int64)
+_MOST_CELLS_AT_ONCE = 100_000_000
+"""Each guard's fit copies the log, so on a longer one they take turns."""
 _NEAR_ENOUGH = 0.1
 """A standing time within this share of the one that was asked for needs no note."""
 
@@ -47,22 +47,29 @@ class Shipping:
     """The split's test rows, or else another log, which is never learnt from."""
     student: tuple[Encoder, Network] | None
     alarm: AlarmSettings
+    guards: Guards = field(default_factory=Guards)
+    """Those that have been begun already."""
 
     @one_thread()
     def records(self, notify: Notify, progress: Progress = silent) -> Records:
         """Both detectors, and what the trial showed. It refuses an unusable one, unless that is allowed."""
         progress(_FITTING, 0, 2)
+        learnt, every = self.split.learnt_from, self.split.every_row
         learns_test_rows = len(self.split.test) > 0
+        if learns_test_rows:
+            second_fit = self._guard_fit(every)
+            if self.log.readings.size <= _MOST_CELLS_AT_ONCE:
+                self.guards.begin_on_a_thread(second_fit)
         # What the user hears of the guard, and of silencing the student, is about the detector that ships.
-        fitted = self._fitted(
-            notify, _unheard if learns_test_rows else notify, as_step(progress, _FITTING, 0, 2)
-        )
-        shipped = trial = self._silenced(
-            fitted, self.split.learnt_from, _unheard if learns_test_rows else notify
-        )
+        of_trial = unheard if learns_test_rows else notify
+        fitted = self._fitted(notify, of_trial, as_step(progress, _FITTING, 0, 2))
         progress(_FITTING, 1, 2)
         if learns_test_rows:
-            shipped = self._having_learnt(fitted, self.split.test, notify, as_step(progress, _FITTING, 1, 2))
+            silenced = beside(partial(self._silenced, fitted, learnt, unheard))
+            shipped = self._having_learnt(fitted, second_fit, notify, as_step(progress, _FITTING, 1, 2))
+            trial = silenced()
+        else:
+            shipped = trial = self._silenced(fitted, learnt, notify)
         noise = measure_noise(trial, shipped, self.log, self.test, self.alarm.false_alarms)
         if learns_test_rows and why_unusable(noise):
             noise = replace(noise, in_alarm_after_learning=self._in_alarm_after_learning(fitted))
@@ -71,7 +78,7 @@ class Shipping:
             _check_usable(noise)
         if hours := self.alarm.standing_hours:
             _note_standing_time(shipped, self.log.period_seconds, hours, notify)
-        glitches = find_glitches(shipped, self.log, np.union1d(self.split.learnt_from, self.split.test))
+        glitches = find_glitches(shipped, self.log, every)
         if glitches.total:
             notify(glitch_note(glitches))
         progress(_PLANTING, 0, 1)
@@ -86,43 +93,28 @@ class Shipping:
             glitches=glitches,
         )
 
+    @one_thread()
     def trial(self) -> Detector:
         """The detector that no test row has touched."""
-        return self._silenced(self._fitted(_unheard, _unheard), self.split.learnt_from, _unheard)
+        return self._silenced(self._fitted(unheard, unheard), self.split.learnt_from, unheard)
 
     def _fitted(self, notify: Notify, notify_of_guard: Notify, progress: Progress = silent) -> Detector:
-        encoder = self._encoder(self.split.learnt_from)
-        network = self.student[1] if self.student else None
-        return fit_detector(
-            self.log,
-            self.split,
-            encoder,
-            network,
-            self.alarm.false_alarms,
-            notify=notify,
-            notify_of_guard=notify_of_guard,
-            standing_hours=self.alarm.standing_hours,
-            progress=progress,
+        fit, network = self._guard_fit(self.split.learnt_from), self.student[1] if self.student else None
+        guard_alone = self.guards.fitted(fit, notify_of_guard, progress)
+        return joined(
+            self.log, self.split, fit.encoder, network, guard_alone, self.alarm.false_alarms, notify
         )
 
-    @one_thread()
     def _having_learnt(
-        self, fitted: Detector, rows: Int64, notify: Notify, progress: Progress = silent
+        self, fitted: Detector, fit: GuardFit, notify: Notify, progress: Progress = silent
     ) -> Detector:
-        """The detector with its guard fitted again, and its student silenced, on these rows too."""
-        split = Split(self.split.learnt_from, rows, _NO_ROWS)
-        per_row = false_alarms_per_row(self.log, self.alarm.false_alarms)
-        encoder = self._encoder(split.learnt_from)
-        guarded = fit_guard_alone(
-            self.log, split, encoder, per_row, notify, self.alarm.standing_hours, progress
-        )
-        if guarded is not None:
+        """The detector with its guard fitted again, and its student silenced, on more rows."""
+        if guarded := self.guards.fitted(fit, notify, progress):
             fitted = replace(
                 guarded, network=fitted.network, alarm=replace(fitted.alarm, new=guarded.alarm.new)
             )
-        return self._silenced(fitted, split.learnt_from, notify)
+        return self._silenced(fitted, fit.rows, notify)
 
-    @one_thread()
     def _silenced(self, detector: Detector, rows: Int64, notify: Notify) -> Detector:
         if detector.network is None:
             return detector
@@ -135,26 +127,12 @@ class Shipping:
         earlier, later = map(np.sort, np.array_split(order[np.isin(order, self.split.test)], 2))
         if len(later) == 0:
             return 0.0
-        return normal_time_in_alarm(self._having_learnt(fitted, earlier, _unheard), self.log.take(later))
+        fit = self._guard_fit(np.union1d(self.split.learnt_from, earlier))
+        return normal_time_in_alarm(self._having_learnt(fitted, fit, unheard), self.log.take(later))
 
-    def _encoder(self, rows: Int64) -> Encoder:
-        """Its levels cover these rows, on every tag where that changes nothing for the student."""
-        if self.student is None:
-            return fit_encoder(self.log, rows)
-        encoder = self.student[0]
-        # A tag that stood still in training, such as a standby pump, gives the student no input.
-        unused = np.ones(len(encoder.tags), bool)
-        unused[encoder.input_tags] = False
-        if not unused.any():
-            return encoder
-        kept, wider = encoder.scales, fit_scales(self.log, rows)
-        scales = Scales(
-            np.where(unused, wider.exponents, kept.exponents),
-            np.where(unused, wider.centres, kept.centres),
-            np.where(unused, wider.logarithmic, kept.logarithmic),
-            np.where(unused, wider.signed, kept.signed),
-        )
-        return replace(encoder, scales=scales)
+    def _guard_fit(self, rows: Int64) -> GuardFit:
+        encoder = covering(self.student[0], self.log, rows) if self.student else fit_encoder(self.log, rows)
+        return GuardFit(self.log, rows, encoder, self.alarm)
 
 
 def _check_usable(noise: Noise) -> None:
@@ -178,7 +156,3 @@ def _note_standing_time(detector: Detector, period: float | None, asked: float, 
         notify("No check of this detector can become a standing condition, so --standing-hours does nothing.")
     elif period is None or not math.isclose(scans * period / 3600, asked, rel_tol=_NEAR_ENOUGH):
         notify(f"A check stands after {duration(scans, period)} in alarm, in place of {asked:g} hours.")
-
-
-def _unheard(_: str) -> None:
-    pass

@@ -1,14 +1,21 @@
 """The stages from a log to a detector. Every command and benchmark that trains goes through them."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
 from dkdc.base.progress import Progress, silent
-from dkdc.base.threads import beside, one_thread
+from dkdc.base.worker import second_process
 from dkdc.detector.detector import Detector
 from dkdc.distill.recipe import Recipe, load_recipe
+from dkdc.distill.student_rows import StudentRows
+from dkdc.distill.trees import Trees
 from dkdc.logs.options import ReadOptions
+from dkdc.pipeline.guards import Guards
+from dkdc.pipeline.head_start import HeadStart, is_worth_a_worker
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.pipeline.shipping import Shipping
 from dkdc.pipeline.training_data import Data, TrainingData, check_tag_count, training_data
@@ -24,7 +31,6 @@ _GUARD_ONLY = "The log has no attacks to learn from, so the detector is the guar
 class _TrainingOptions(TypedDict):
     seed: int
     device: str
-    progress: Progress
     checkpoints: Path | None
 
 
@@ -38,6 +44,7 @@ class Pipeline:
     progress: Progress = silent
     checkpoints: Path | None = None
     """A folder from which interrupted training resumes."""
+    head_start: HeadStart | None = None
 
     @staticmethod
     def read(
@@ -56,6 +63,16 @@ class Pipeline:
         check_tag_count(data.log)
         return Pipeline(data, seed, device, progress, checkpoints)
 
+    @contextmanager
+    def on_two_cores(self, alarm: AlarmSettings) -> Iterator["Pipeline"]:
+        """For one run with these settings. Where it pays, a second process does what needs no teacher."""
+        data = self.data
+        if self.device != "cpu" or not is_worth_a_worker(data):
+            yield self
+            return
+        with second_process() as worker:
+            yield replace(self, head_start=HeadStart.of(data, alarm, self.seed, worker))
+
     def with_recipe(self, recipe: Recipe) -> "Pipeline":
         """For another student of the same teacher. The split stays as it is."""
         return replace(self, data=replace(self.data, recipe=recipe))
@@ -63,27 +80,27 @@ class Pipeline:
     def teacher(self) -> Teacher:
         from dkdc.distill.teacher import train_teacher
 
-        return train_teacher(self.data.log, self.data.split, self.data.recipe, **self._training)
+        data = self.data
+        return train_teacher(data.log, data.split, data.recipe, progress=self.progress, **self._training)
 
     def teacher_if_attacks(self) -> Teacher | None:
         return self.teacher() if self.data.has_attacks else None
 
     def student(self, teacher: Teacher, *, bare: bool = False) -> Student:
         """A `bare` student learns from the labels alone."""
-        from dkdc.distill.student import distil
-
-        return distil(self.data.log, self.data.split, teacher, self.data.recipe, bare=bare, **self._training)
+        return self._student_job(self._student_rows(teacher), teacher, bare=bare)(progress=self.progress)
 
     def assessed_student(self, teacher: Teacher) -> tuple[Student, Assessment]:
         """The better of the distilled and the bare student, and how each model scores."""
         from dkdc.distill.assess import assess
-        from dkdc.distill.trees import fit_trees
 
-        data = self.data
-        with one_thread():
-            # Only the report needs the trees.
-            trees = beside(lambda: fit_trees(data.log, data.split.train, data.recipe.baselines, self.seed))
-            models = (teacher, self.student(teacher), self.student(teacher, bare=True), trees())
+        data, rows = self.data, self._student_rows(teacher)
+        distilled, bare = (self._student_job(rows, teacher, bare=bare) for bare in (False, True))
+        if self.head_start:
+            bare, trees = self.head_start.worker.start(bare), self.head_start.trees
+        else:
+            trees = Trees.of(data.log, data.split, data.test, data.recipe.baselines, self.seed).logits
+        models = (teacher, distilled(progress=self.progress), bare(progress=self.progress), trees())
         return assess(
             data.log, data.split, *models, data.recipe, data.test, device=self.device, progress=self.progress
         )
@@ -100,9 +117,14 @@ class Pipeline:
         return Run(out, manifest, Records(teacher=teacher))
 
     def finished_run(
-        self, out: Path, teacher: Teacher | None, alarm: AlarmSettings, f1_budget: float | None
+        self,
+        out: Path,
+        teacher: Teacher | None,
+        alarm: AlarmSettings,
+        f1_budget: float | None,
+        on_assessed: Callable[[Assessment], None] = lambda _: None,
     ) -> Run:
-        """The run with its student, guard and alarm, not yet saved."""
+        """The run with its student, guard and alarm, not yet saved. `on_assessed` may begin the report."""
         data = self.data
         notes = list(data.manifest.notes)
         student, assessment, parity = None, None, None
@@ -110,6 +132,7 @@ class Pipeline:
             notes.append(_GUARD_ONLY)
         else:
             student, assessment = self.assessed_student(teacher)
+            on_assessed(assessment)
             budget = data.recipe.int8.f1_budget if f1_budget is None else f1_budget
             scores = assessment.validation_f1
             parity = Parity(scores[FLOAT_STUDENT], scores[INT8_STUDENT], budget)
@@ -126,12 +149,19 @@ class Pipeline:
         )
         return Run(out, manifest, records)
 
+    def _student_rows(self, teacher: Teacher) -> StudentRows:
+        return StudentRows.of(self.data.log, self.data.split, teacher.encoder, self.data.recipe)
+
+    def _student_job(self, rows: StudentRows, teacher: Teacher, *, bare: bool) -> Callable[..., Student]:
+        from dkdc.distill.student import distil
+
+        return partial(distil, rows, teacher, self.data.recipe, bare=bare, **self._training)
+
     def _shipping(self, student: Student | None, alarm: AlarmSettings) -> Shipping:
-        model = (student.encoder, student.network) if student else None
-        return Shipping(self.data.log, self.data.split, self.data.test, model, alarm)
+        data, model = self.data, (student.encoder, student.network) if student else None
+        guards = self.head_start.guards if self.head_start else Guards()
+        return Shipping(data.log, data.split, data.test, model, alarm, guards)
 
     @property
     def _training(self) -> _TrainingOptions:
-        return _TrainingOptions(
-            seed=self.seed, device=self.device, progress=self.progress, checkpoints=self.checkpoints
-        )
+        return _TrainingOptions(seed=self.seed, device=self.device, checkpoints=self.checkpoints)

@@ -10,6 +10,7 @@ from dkdc.data.dataset import Dataset
 from dkdc.detector.check_ids import check_ids
 from dkdc.guard.describe import describe_guard, describe_modes
 from dkdc.logs.options import ReadOptions
+from dkdc.records.assessment import Assessment
 from dkdc.records.bench_result import BenchResult
 from dkdc.report import findings, models
 from dkdc.report.alarm_cards import alarm_cards
@@ -60,7 +61,7 @@ def render_report(
         glitches=glitches_table(run.glitches),
         dropout_rules=dropout_rules(run.detector),
         **_test_row_sections(run),
-        **(training_sections(run) if training is None else training),
+        **(training_sections(run.assessment, run.test_rows) if training is None else training),
     )
     progress("Writing the report", 1, 1)
     return page
@@ -96,12 +97,12 @@ def _commands(run: Run, rows: Dataset) -> Commands:
     return Commands(_RUN, logs, options, frozenset(check_ids(run.detector)))
 
 
-def training_sections(run: Run) -> Sections:
-    if not (assessment := run.assessment):
+def training_sections(assessment: Assessment | None, rows: Dataset | None) -> Sections:
+    if not assessment:
         return {}
     sections: Sections = {"tag_curves": models.tag_curves(assessment)}
     curves = models.training_curves(assessment)
-    if rows := run.test_rows:
+    if rows:
         sections |= {
             "matrices": models.matrices(assessment, rows),
             "embeddings": models.embeddings(assessment, rows),

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import pickle
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from support import toy_dataset
 
 import dkdc.pipeline.stages
 from dkdc.api.predict import predict
+from dkdc.base.worker import Worker
 from dkdc.cli import main
 from dkdc.run.folder import Run, write_run
 from dkdc.scores.parity import Parity
@@ -199,6 +201,21 @@ def test_a_mistake_gets_one_message_and_leaves_the_earlier_run(
 
 def test_reading_options_with_no_log_do_not_build_the_simulated_plant(tmp_path):
     assert "no log" in dkdc_command("build", "--label", "plant.csv", "--out", tmp_path).stderr
+
+
+def test_a_second_process_changes_no_file(built, log, tmp_path, monkeypatch):
+    start, answers = Worker.start, []
+
+    def leave_to_the_worker(worker, job):
+        result = start(worker, job)
+        answers.append(worker._courier.submit(worker._ask, (pickle.dumps(int), [])).result())
+        return result
+
+    monkeypatch.setattr(dkdc.pipeline.stages, "is_worth_a_worker", lambda _: True)
+    monkeypatch.setattr(Worker, "start", leave_to_the_worker)
+    succeed("build", log, *QUICK, "--out", tmp_path / "run")
+    assert len(answers) == 7  # after each job, the worker was still there to answer
+    assert contents(tmp_path / "run") == contents(built)
 
 
 def test_ctrl_c_leaves_the_earlier_run(earlier, built, log):

@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from made_up_plants import log_of
-from support import require_tool
+from support import require_tool, student_of
 
 import dkdc
 from dkdc.base.archive import pack, unpack
@@ -18,9 +18,8 @@ from dkdc.detector.encoder import Average, Trait
 from dkdc.detector.remembering import Smoother, average_values
 from dkdc.distill.assess import assess
 from dkdc.distill.recipe import load_recipe, override
-from dkdc.distill.student import distil
 from dkdc.distill.teacher import train_teacher
-from dkdc.distill.trees import fit_trees
+from dkdc.distill.trees import Trees
 from dkdc.encoding import affine_encoder, fit_encoder
 from dkdc.encoding.averages import without_seasons
 from dkdc.export.onnx import export_onnx
@@ -90,7 +89,7 @@ def frozen():
     readings[LABELS > 0, 2] = rng.normal(size=ROWS // 400).repeat(120)
     log = in_order(readings)
     teacher = train_teacher(log, SPLIT, REMEMBERING)
-    return log, teacher, distil(log, SPLIT, teacher, REMEMBERING)
+    return log, teacher, student_of(log, SPLIT, teacher, REMEMBERING)
 
 
 def test_memory_sees_what_no_single_scan_shows_and_only_that_is_kept(frozen):
@@ -103,7 +102,7 @@ def test_memory_sees_what_no_single_scan_shows_and_only_that_is_kept(frozen):
     assert unpack(pack(detector), Detector).hash == detector.hash
     classes = detector.scan(test).class_index
     assert score(test.labels, classes.astype(np.int64), log.classes).f1 > 80
-    trees = fit_trees(log, SPLIT.train, REMEMBERING.baselines, 0)
+    trees = Trees.of(log, SPLIT, test, REMEMBERING.baselines, 0).logits()
     _, assessment = assess(log, SPLIT, teacher, student, student, trees, REMEMBERING, test)
     np.testing.assert_array_equal(assessment.predictions[INT8_STUDENT], classes)
 
@@ -122,7 +121,7 @@ def test_test_rows_reach_no_average(frozen):
 def test_smoothing_adds_up_weak_evidence():
     log = in_order(np.random.default_rng(0).normal(size=(ROWS, 3)) + 1.5 * LABELS[:, None] * [1, 0, 0])
     recipe = override(REMEMBERING, {"data": {"averages": 0}})
-    student = distil(log, SPLIT, train_teacher(log, SPLIT, recipe), recipe)
+    student = student_of(log, SPLIT, train_teacher(log, SPLIT, recipe), recipe)
     logits = student.network.invoke(student.encoder.encode(log.readings[SPLIT.test]))
     smoothed = Smoother(student.network)(logits, np.arange(len(logits)) == 0)
     before, after = (

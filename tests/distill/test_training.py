@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import toy_dataset
+from support import student_of, toy_dataset
 
 from dkdc.base.archive import pack, unpack
 from dkdc.base.errors import DkdcError
@@ -17,9 +17,8 @@ from dkdc.distill.mlp import untrained
 from dkdc.distill.pruning import without_idle_units
 from dkdc.distill.quantise import quantise
 from dkdc.distill.recipe import load_recipe, override
-from dkdc.distill.student import distil
 from dkdc.distill.teacher import train_teacher
-from dkdc.distill.trees import fit_trees
+from dkdc.distill.trees import Trees
 from dkdc.quantise.equalise import equalised
 from dkdc.records.assessment import BARE_STUDENT, INT8_STUDENT
 from dkdc.records.float_network import FloatLayer, FloatNetwork
@@ -36,12 +35,12 @@ SPLIT = shuffled_split(DATA, 0, 0.2, 0.2)
 
 
 def trees_of(data):
-    return fit_trees(data, SPLIT.train, QUICK.baselines, 0)
+    return Trees.of(data, SPLIT, data.take(SPLIT.test), QUICK.baselines, 0).logits()
 
 
 def train(data=DATA, recipe=TINY, split=SPLIT, **options):
     teacher = train_teacher(data, split, recipe, **options)
-    return teacher, distil(data, split, teacher, recipe, **options)
+    return teacher, student_of(data, split, teacher, recipe, **options)
 
 
 def f1_of(student, data, rows):
@@ -71,7 +70,7 @@ def test_the_student_learns_and_int8_follows_float(trained):
 
 def test_the_assessment_covers_every_model_and_can_be_stored(trained):
     test = DATA.take(SPLIT.test)
-    bare = distil(DATA, SPLIT, trained[0], QUICK, bare=True)
+    bare = student_of(DATA, SPLIT, trained[0], QUICK, bare=True)
     _, result = assess(DATA, SPLIT, *trained, bare, trees_of(DATA), QUICK, test)
     for name, predicted in result.predictions.items():
         assert (predicted == test.labels).mean() > 0.9, name
@@ -103,7 +102,7 @@ def test_the_better_student_ships_and_the_verdict_says_which(trained):
 
 def test_with_no_weight_on_the_teacher_the_two_students_are_one(trained):
     recipe = override(TINY, {"loss": {"lambda": 0.0}})
-    distilled, bare = (distil(DATA, SPLIT, trained[0], recipe, bare=bare) for bare in (False, True))
+    distilled, bare = (student_of(DATA, SPLIT, trained[0], recipe, bare=bare) for bare in (False, True))
     assert pack(distilled) == pack(bare)
 
 
@@ -132,7 +131,7 @@ def test_distillation_teaches_relations_that_labels_alone_do_not():
     longer = {"schedule": {"min_steps": 800, "max_steps": 800}, "sparsities": []}
     recipe = override(QUICK, {"student": longer})
     teacher, student = train(data, recipe, split)
-    bare = distil(data, split, teacher, recipe, bare=True)
+    bare = student_of(data, split, teacher, recipe, bare=True)
     assert f1_of(student, data, split.test) > f1_of(bare, data, split.test) + 2
 
 
@@ -201,7 +200,9 @@ def test_pruning_goes_as_far_as_validation_allows(trained):
     teacher, _ = trained
 
     def student(**changes):
-        return distil(DATA, SPLIT, teacher, override(QUICK, {"student": {"sparsities": [0.999], **changes}}))
+        return student_of(
+            DATA, SPLIT, teacher, override(QUICK, {"student": {"sparsities": [0.999], **changes}})
+        )
 
     assert f1_of(student(), DATA, SPLIT.test) > 90
     assert student(prune_tolerance=100).pruned == 1

@@ -11,6 +11,7 @@ from dkdc.detector.compiler.pruning import pruned
 from dkdc.detector.compiler.state_layout import Members
 from dkdc.detector.compiler.tables import Path, Tables
 from dkdc.detector.detector import Detector
+from dkdc.detector.latest import Latest
 from dkdc.detector.scan.cause import Cause, expected_bits, reading_bits
 from dkdc.detector.scan.encode import encode
 from dkdc.detector.scan.language import slots
@@ -43,16 +44,11 @@ _OUTPUTS = frozenset(
 )
 """The members that others than the program read."""
 
-_latest: dict[tuple[str, bool], DeviceScan] = {}
-"""The last one made, by its detector's hash. A build prints one program for several cores and targets."""
+_latest: Latest[DeviceScan] = Latest()
 
 
 def device_scan(detector: Detector, *, for_speed: bool) -> DeviceScan:
-    key = detector.hash, for_speed
-    scan = _latest.get(key) or _compiled(detector, for_speed)
-    _latest.clear()
-    _latest[key] = scan
-    return scan
+    return _latest.get(detector, for_speed, lambda: _compiled(detector, for_speed))
 
 
 def _compiled(detector: Detector, for_speed: bool) -> DeviceScan:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from dkdc.detector.scan.language import Struct, follow, length_of, slots
 _WORD = 4
 """Bytes."""
 _ROWS_IN_CACHE = 4096
+_compiling = Lock()
+"""Two threads that scan must not both compile."""
 
 
 class HostFunction:
@@ -30,7 +33,8 @@ class HostFunction:
     def __init__(
         self, function: Callable[..., Any], record: object, state: type[Struct] | None = None, checks: int = 0
     ) -> None:
-        self._code, layout = _compiled(function)
+        with _compiling:
+            self._code, layout = _compiled(function)
         memory = _Memory(layout, Tables(record))
         self._unwanted_scores = memory.array(checks)
         self._state = [memory.struct(state, record), 0] if state else []
