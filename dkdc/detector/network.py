@@ -131,7 +131,8 @@ class Dense:
             return self.requantise(sums.T + self.folded_bias)
         first, table = self._code_table
         sums += (self.folded_bias - first)[:, None]
-        return table.take(sums, mode="clip").T
+        outputs: Int8 = table.take(sums, mode="clip")
+        return outputs.T
 
     @cached_property
     def _code_table(self) -> tuple[int, Int8] | None:

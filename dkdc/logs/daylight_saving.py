@@ -12,7 +12,7 @@ from dkdc.base.arrays import Bool, Int64
 from dkdc.base.errors import DkdcError
 from dkdc.logs.intervals import parse_interval
 from dkdc.logs.order import newest_first
-from dkdc.logs.scans import MICROSECONDS, TIME, as_times, microseconds, moment
+from dkdc.logs.scans import MICROSECONDS, TIME, as_times, microseconds, moment, with_times
 from dkdc.logs.times import Clock
 
 HOUR = 3600 * MICROSECONDS
@@ -64,8 +64,8 @@ class SteadyClock:
         hour = times[last] // HOUR * HOUR
         self._lead_in = np.array([hour + HOUR - 1, hour, times[last]] if second[last] else [times[last]])
         if not self._changes:
-            return rows  # a new column of times would make polars copy every other column
-        rows = rows.with_columns(as_times(steady))
+            return rows
+        rows = with_times(rows, steady)
         return _unknown_meanwhile(rows, unsure) if self._several_series and unsure.any() else rows
 
     def local(self, steady: Int64) -> Int64:
@@ -77,7 +77,7 @@ class SteadyClock:
         return times
 
     def in_local_time(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.with_columns(as_times(self.local(microseconds(rows[TIME])))) if self._changes else rows
+        return with_times(rows, self.local(microseconds(rows[TIME]))) if self._changes else rows
 
     def notes(self, name: str) -> list[str]:
         return [

@@ -172,7 +172,8 @@ def _follow_one_another(log: Log, keys: Sequence[str], times: pl.Series) -> bool
     """Whether the table is sorted by machine, and the next one's rows go over the same time again."""
     if len(keys) > 1 or log.tags or not vocabulary.names_owner(keys[0]):
         return False
-    first = times.head(log.head(keys[0]).rle().struct.field("len")[0]).drop_nulls()
+    rows = pl.DataFrame({"machine": log.head(keys[0]), "time": times}).drop_nulls()
+    first = rows.filter(pl.col("machine").rle_id() == 0)["time"].sort()
     # Elapsed time starts again with each trial, which need not have run beside the others.
     if not is_regular(first.to_numpy()) or first[0].year == _YEAR_OF_ELAPSED_TIME:
         return False

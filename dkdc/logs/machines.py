@@ -38,8 +38,10 @@ def machine_candidates(log: Log, free: Sequence[str]) -> list[list[str]]:
 
 def _goes_round(texts: pl.Series) -> bool:
     """Whether it holds a few whole numbers, another on most rows."""
-    changes = (texts != texts.shift()).sum()
-    return changes > len(texts) / 2 >= texts.n_unique() and texts.str.contains(r"^\d+(\.0)?$").all()
+    whole = texts.filter(texts.str.contains(r"^\d+(\.0)?$"))
+    if len(whole) <= _MOSTLY * int((texts != "").sum()):
+        return False
+    return (whole != whole.shift()).sum() > len(whole) / 2 >= whole.n_unique()
 
 
 def take_turns(log: Log, keys: Sequence[str], times: pl.Series, *, expected: bool) -> bool:
@@ -78,10 +80,12 @@ def _step_ratios(log: Log, keys: Sequence[str], names: pl.Series) -> list[float]
     """For each sensor, how far a row is from the row before, over how far from the last of its own name."""
     ratios = []
     for sensor in [name for name in log.sensors if name not in keys][:_MOST_SENSORS]:
-        readings = cells.numbers(log.head(sensor), log.decimal or "point", log.name).fill_nan(None)
+        readings = cells.numbers(log.head(sensor), log.decimal or "point", log.name)
+        readings = readings.set(~readings.is_finite().fill_null(False), None)
         steps = pl.col("reading").diff().abs()
         by_row, by_name = (
             pl.DataFrame({"reading": readings, "name": names})
+            .drop_nulls()
             .select(by_row=steps.mean(), by_name=steps.over("name").mean())
             .row(0)
         )

@@ -171,7 +171,7 @@ class Recording:
         if self._last_scan is not None and (before := microseconds(self._last_scan[TIME])[0]) > counts[0]:
             self._say(step_back_note(self.name, *self._clock.local(np.array([before, counts[0]]))))
         self._last_scan = rows.select(TIME).tail(1)
-        times = self._clock.in_local_time(rows)[TIME].to_numpy()
+        times = self._clock.in_local_time(rows.select(TIME))[TIME].to_numpy()
         for note in period_notes(self.name, times, self.expected_period) or rate_change_notes(
             self.name, times
         ):

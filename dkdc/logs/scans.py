@@ -26,6 +26,12 @@ def as_times(counts: Int64) -> pl.Series:
     return pl.Series(TIME, counts).cast(pl.Datetime("us"))
 
 
+def with_times(rows: pl.DataFrame, counts: Int64) -> pl.DataFrame:
+    """The new times are cut into the same chunks as the rows, or polars would copy every other column."""
+    ends = np.cumsum(rows.to_series().chunk_lengths())
+    return rows.with_columns(pl.concat(map(as_times, np.split(counts, ends[:-1])), rechunk=False))
+
+
 def moment(count: int) -> str:
     """A time in microseconds, for a message."""
     return str(np.datetime64(int(count) // MICROSECONDS, "s")).replace("T", " ")

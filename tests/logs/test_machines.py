@@ -61,6 +61,17 @@ def test_a_table_that_is_sorted_by_machine_reads_the_same(rows, read, monkeypatc
     np.testing.assert_array_equal(data.readings, expected.readings)
 
 
+@pytest.mark.parametrize(("column", "order"), [("pump", "time"), ("machine", "machine")])
+def test_blank_rows_and_wild_readings_hide_no_machine(column, order, read):
+    rows = fleet(column, [1, 2]).sort(order, maintain_order=True)
+    rows[0, "heat"] = np.inf
+    lines = rows.write_csv().splitlines()
+    lines[20:20] = [",,,,,", "  "]
+    assert "2.heat" in [tag.name for tag in read("\n".join(lines) + "\n\n").tags]
+    with pytest.raises(DkdcError, match="no rows"):
+        read(lines[0] + "\n")
+
+
 def test_a_machine_that_takes_over_from_another_is_the_same_plant(read):
     second = machine(2).with_columns(pl.col("time") + 10 * ROWS * SECOND, machine=pl.lit("B"))
     data = read(pl.concat([machine(1).with_columns(machine=pl.lit("A")), second]).write_csv())
