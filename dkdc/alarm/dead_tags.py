@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dkdc.base.arrays import Bool, Float32
 from dkdc.data.dataset import NORMAL, Dataset
 from dkdc.data.split import Split
 from dkdc.data.stretches import sample_stretches
@@ -14,6 +13,7 @@ from dkdc.detector.detector import Detector
 _CELLS = 100_000_000
 """At most about this many readings are scanned in all, which keeps the search to seconds."""
 _ROWS = (192, 8000)
+_ROWS_AT_ONCE = 1000
 _HARMLESS_SHARE = 0.001
 """Of normal rows, that a dead tag may turn into attacks. The trigger sees to so few."""
 
@@ -28,14 +28,18 @@ def needed_tags(detector: Detector, data: Dataset, split: Split) -> tuple[int, .
     normal = data.readings[sample_stretches(rows, wanted)]
     scanner = replace(detector, guard=None, alarm=Alarm()).scanner()
 
-    def flagged(readings: Float32) -> Bool:
-        scanner.restart()
-        return scanner.scan(readings).class_index > NORMAL
+    anyway = scanner.scan(normal).class_index > NORMAL
 
     def is_needed(tag: int) -> bool:
-        blanked = normal.copy()
-        blanked[:, tag] = np.nan
-        return bool((flagged(blanked) & ~anyway).mean() > _HARMLESS_SHARE)
+        scanner.restart()
+        flagged = 0
+        for start in range(0, len(normal), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            blanked = normal[rows].copy()
+            blanked[:, tag] = np.nan
+            flagged += int(np.count_nonzero((scanner.scan(blanked).class_index > NORMAL) & ~anyway[rows]))
+            if flagged / len(normal) > _HARMLESS_SHARE:
+                return True
+        return False
 
-    anyway = flagged(normal)
     return tuple(filter(is_needed, used))

@@ -17,6 +17,7 @@ from threading import Thread
 from typing import IO, Any, TypeVar
 
 from dkdc.base.garbage import seldom_collecting
+from dkdc.base.threads import one_thread
 
 Item = TypeVar("Item")
 
@@ -49,6 +50,10 @@ class Worker:
 
         return result
 
+    def wait(self) -> None:
+        """Until the jobs that were given so far are done."""
+        self._courier.submit(lambda: None).result()
+
     def _ask(self, parcel: _Parcel) -> bytes:
         _send(parcel, self._jobs)
         answer: bytes = pickle.load(self._results)
@@ -58,13 +63,14 @@ class Worker:
 @contextmanager
 def second_process() -> Iterator[Worker]:
     """The process ends with the block, whatever it is doing, and also if this process is killed."""
+    path = os.pathsep.join(map(str, sys.path))
     with TemporaryDirectory(prefix="dkdc-", ignore_cleanup_errors=True) as scratch:  # a kill skips clean-ups
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # a job that fails is done again here, where its error is raised
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "TMPDIR": scratch},
+            env=os.environ | {"PYTHONPATH": path, "TMPDIR": scratch, "OMP_NUM_THREADS": "1"},
         )
         assert process.stdin and process.stdout
         courier = ThreadPoolExecutor(1)
@@ -101,7 +107,9 @@ def _serve() -> None:
             os._exit(0)  # the parent has gone
 
     def answer(job: bytes, arrays: list[pickle.PickleBuffer]) -> bytes:
-        return pickle.dumps(pickle.loads(job, buffers=arrays)(), 5)
+        loaded = pickle.loads(job, buffers=arrays)
+        with one_thread():
+            return pickle.dumps(loaded(), 5)
 
     Thread(target=listen, daemon=True).start()
     try:

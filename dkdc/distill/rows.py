@@ -142,7 +142,9 @@ def rows_and_judge(
     data: Dataset, train: Int64, validation: Int64, encoder: Encoder, scanned: Int64
 ) -> tuple[Rows, Judge]:
     """The training rows and a judge on the validation rows, from one scan."""
-    every = np.union1d(train, validation)
+    is_read = np.zeros(len(data), bool)
+    is_read[train] = is_read[validation] = True
+    every = np.flatnonzero(is_read)  # `union1d` is many times slower
     read = read_rows(data, every, encoder, scanned)
     return _part(read, every, train), Judge(_part(read, every, validation), encoder, data.classes)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from dkdc.base.arrays import Bool, Float32, Int16, Int64
+from dkdc.base.columns import each_column, transposed
 from dkdc.data.dataset import Dataset
 from dkdc.detector.encoder import LEVEL_LIMIT, Encoder, Status
 from dkdc.detector.guard import ANY_READING, ENDLESS, Dropout
@@ -34,15 +35,14 @@ _AGREEMENT = 0.9
 
 def read_levels(readings: Float32, encoder: Encoder) -> Int16:
     """Tags by rows."""
-    return np.ascontiguousarray(encoder.read(readings)[0].T)
+    return transposed(encoder.read(readings)[0])
 
 
 def fit_dropouts(data: Dataset, encoder: Encoder) -> tuple[Dropout, ...]:
     """`data` holds normal rows. Only codes can be told in rows with no time order."""
-    numbers = [tag for tag, own in enumerate(data.tags) if not own.categories]
     levels = read_levels(data.readings, encoder)
     # A historian writes the same code for any tag that fails.
-    codes = {code for tag in numbers for code in no_reading_codes(data.readings[:, tag])}
+    codes = {code for _, readings in _numbers(data) for code in no_reading_codes(readings)}
     level_of = {
         reading: read_levels(np.full((1, len(data.tags)), reading, np.float32), encoder)[:, 0].tolist()
         for reading in (0, *codes)
@@ -51,9 +51,9 @@ def fit_dropouts(data: Dataset, encoder: Encoder) -> tuple[Dropout, ...]:
     switches = levels[[_count_values(column) == 2 for column in sample]]
     breaks = recording_breaks(data) | data.gaps
     dropouts: list[Dropout] = []
-    for tag in numbers:
-        readings = np.ascontiguousarray(data.readings[:, tag])
-        own = [exactly(tag, code, level_of[code][tag]) for code in no_reading_codes(readings, also=codes)]
+    for tag, readings in _numbers(data):
+        own_codes = no_reading_codes(readings, also=codes) if codes else []
+        own = [exactly(tag, code, level_of[code][tag]) for code in own_codes]
         if data.ordered and not encoder.scales.logarithmic[tag]:
             zero = exactly(tag, 0, level_of[0][tag])
             own += _zero(
@@ -62,6 +62,11 @@ def fit_dropouts(data: Dataset, encoder: Encoder) -> tuple[Dropout, ...]:
             own += _upsets(tag, levels[tag], _left(own, levels[tag], readings))
         dropouts += own
     return tuple(dropouts)
+
+
+def _numbers(data: Dataset) -> Iterator[tuple[int, Float32]]:
+    """Each tag that is not a category, with its readings."""
+    return ((tag, own) for tag, own in enumerate(each_column(data.readings)) if not data.tags[tag].categories)
 
 
 def excused(dropout: Dropout, levels: Int16, readings: Float32) -> Bool:

@@ -1,15 +1,16 @@
 """A build's two guards. They need no student, so they can be fitted while other work goes on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from dkdc.base.archive import fingerprint
 from dkdc.base.arrays import Int64
 from dkdc.base.progress import Notify, Progress, silent
-from dkdc.base.threads import beside, one_thread
+from dkdc.base.threads import beside
 from dkdc.base.worker import Worker
 from dkdc.data.dataset import Dataset
 from dkdc.detector.detector import Detector
@@ -35,7 +36,6 @@ class GuardFit:
         """A guard reads levels, so the encoder's curves and averages do not matter to it."""
         return fingerprint((self.rows, self.encoder.scales, self.alarm))
 
-    @one_thread()
     def __call__(self, progress: Progress = silent) -> _Outcome:
         notes: list[str] = []
         per_row, hours = false_alarms_per_row(self.log, self.alarm.false_alarms), self.alarm.standing_hours
@@ -54,10 +54,24 @@ class Guards:
         if fit.key not in self._begun:
             self._begun[fit.key] = worker.start(fit)
 
-    def begin_on_a_thread(self, fit: GuardFit) -> None:
+    def begin_on_a_thread(self, fit: GuardFit, *after: Callable[[], object]) -> None:
+        """It first waits for whatever is in `after`."""
+
+        def when_due() -> _Outcome:
+            for wait in after:
+                wait()
+            return fit()
+
         if fit.key not in self._begun:
-            wait = beside(fit)
-            self._begun[fit.key] = lambda progress: wait()
+            outcome = beside(when_due)
+            self._begun[fit.key] = lambda progress: outcome()
+
+    def begin_in_turn(self, worker: Worker, fits: Sequence[GuardFit]) -> None:
+        """On threads, one at a time, each once the worker has left its core free."""
+        earlier: list[Callable[[], object]] = []
+        for fit in fits:
+            self.begin_on_a_thread(fit, *earlier, worker.wait)
+            earlier = [partial(self._begun[fit.key], progress=silent)]
 
     def fitted(self, fit: GuardFit, notify: Notify, progress: Progress) -> Detector | None:
         """The guard alone, or None where the rows are too few. A fit that was not begun is done now."""

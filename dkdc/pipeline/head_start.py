@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 from dkdc.base.worker import Worker
@@ -35,14 +36,19 @@ class HeadStart:
     def of(data: TrainingData, alarm: AlarmSettings, seed: int, worker: Worker) -> "HeadStart":
         log, split, guards = data.log, data.split, Guards()
         trees = worker.start(Trees.of(log, split, data.test, data.recipe.baselines, seed).logits)
-        worker.start(_import_training)
-        if log.readings.size <= _MOST_CELLS_TO_SEND and data.recipe.data.scaling == "curves":
+        worker.start(partial(_load, "dkdc.distill.student"))
+        if data.recipe.data.scaling == "curves":
             # Every curve has the same levels. Where the student ends with others, its guards are fitted anew.
             encoder = fit_encoder(log, split.train)
-            for rows in (split.learnt_from, split.every_row):
-                guards.begin_in(worker, GuardFit(log, rows, covering(encoder, log, rows), alarm))
+            sides = (split.learnt_from, split.every_row)
+            fits = [GuardFit(log, rows, covering(encoder, log, rows), alarm) for rows in sides]
+            if log.readings.size > _MOST_CELLS_TO_SEND:
+                guards.begin_in_turn(worker, fits)
+            else:
+                for fit in fits:
+                    guards.begin_in(worker, fit)
         return HeadStart(worker, trees, guards)
 
 
-def _import_training() -> None:
-    import_module("dkdc.distill.student")
+def _load(module: str) -> None:
+    import_module(module)

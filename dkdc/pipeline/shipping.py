@@ -70,20 +70,23 @@ class Shipping:
             trial = silenced()
         else:
             shipped = trial = self._silenced(fitted, learnt, notify)
-        noise = measure_noise(trial, shipped, self.log, self.test, self.alarm.false_alarms)
+        progress(_FITTING, 2, 2)
+        measured = beside(
+            partial(measure_noise, trial, shipped, self.log, self.test, self.alarm.false_alarms)
+        )
+        found = beside(partial(find_glitches, shipped, self.log, every))
+        progress(_PLANTING, 0, 1)
+        blind_spots = find_blind_spots(with_shipped_student(trial, shipped), self.log, self.test)
+        progress(_PLANTING, 1, 1)
+        noise, glitches = measured(), found()
         if learns_test_rows and why_unusable(noise):
             noise = replace(noise, in_alarm_after_learning=self._in_alarm_after_learning(fitted))
-        progress(_FITTING, 2, 2)
         if not self.alarm.allow_noisy:
             _check_usable(noise)
         if hours := self.alarm.standing_hours:
             _note_standing_time(shipped, self.log.period_seconds, hours, notify)
-        glitches = find_glitches(shipped, self.log, every)
         if glitches.total:
             notify(glitch_note(glitches))
-        progress(_PLANTING, 0, 1)
-        blind_spots = find_blind_spots(with_shipped_student(trial, shipped), self.log, self.test)
-        progress(_PLANTING, 1, 1)
         return Records(
             detector=shipped,
             trial=trial if learns_test_rows else None,

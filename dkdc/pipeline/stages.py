@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from dkdc.base.progress import Progress, silent
+from dkdc.base.threads import one_thread
 from dkdc.base.worker import second_process
 from dkdc.detector.detector import Detector
 from dkdc.distill.recipe import Recipe, load_recipe
@@ -70,7 +71,8 @@ class Pipeline:
         if self.device != "cpu" or not is_worth_a_worker(data):
             yield self
             return
-        with second_process() as worker:
+        # One limit around all: threads that each set and restored their own would undo one another's.
+        with one_thread(), second_process() as worker:
             yield replace(self, head_start=HeadStart.of(data, alarm, self.seed, worker))
 
     def with_recipe(self, recipe: Recipe) -> "Pipeline":

@@ -19,7 +19,10 @@ class FloatLayer:
     bias: Floats
 
     def sums(self, values: Floats) -> Floats:
-        sums: Floats = values @ self.weights.T + self.bias
+        sums: Floats = np.matmul(
+            values, self.weights.T, dtype=np.result_type(values, self.weights, self.bias)
+        )
+        sums += self.bias
         return sums
 
     def after_scaling(self, scale: Floats, shift: Floats) -> "FloatLayer":

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dkdc.base.arrays import Float32
+from dkdc.base.columns import each_column
 from dkdc.data.dataset import NORMAL, Dataset
 from dkdc.records.blind_spots import Stuck
 
@@ -26,8 +27,8 @@ def stuck_sensors(log: Dataset) -> tuple[Stuck, ...]:
     if not log.ordered:
         return ()
     normal, found = np.flatnonzero(log.labels == NORMAL), []
-    for index, tag in enumerate(log.tags):
-        readings = log.readings[:, index][normal]
+    for index, (tag, column) in enumerate(zip(log.tags, each_column(log.readings), strict=True)):
+        readings = column[normal]
         present = np.isfinite(readings)
         if not tag.categories and (stay := _odd_stay(readings[present])):
             row = int(normal[present][stay.start])

@@ -1,7 +1,7 @@
 import csv
 import io
 import json
-import pickle
+import os
 import shutil
 import signal
 import subprocess
@@ -208,13 +208,16 @@ def test_a_second_process_changes_no_file(built, log, tmp_path, monkeypatch):
 
     def leave_to_the_worker(worker, job):
         result = start(worker, job)
-        answers.append(worker._courier.submit(worker._ask, (pickle.dumps(int), [])).result())
+        pid = start(worker, os.getpid)
+        worker.wait()
+        answers.append(pid())
         return result
 
     monkeypatch.setattr(dkdc.pipeline.stages, "is_worth_a_worker", lambda _: True)
     monkeypatch.setattr(Worker, "start", leave_to_the_worker)
     succeed("build", log, *QUICK, "--out", tmp_path / "run")
-    assert len(answers) == 7  # after each job, the worker was still there to answer
+    assert len(answers) >= 7
+    assert os.getpid() not in answers  # the worker outlived every job
     assert contents(tmp_path / "run") == contents(built)
 
 

@@ -14,7 +14,7 @@ from dkdc.base.worker import second_process
 def in_worker(worker, job):
     """Waits until the worker has begun, so that the job is not taken back."""
     result = worker.start(job)
-    worker._courier.submit(int).result(60)
+    worker.wait()
     return result()
 
 
@@ -54,7 +54,7 @@ def test_a_script_needs_no_main_guard_and_its_worker_ends_when_it_is_killed(tmp_
         "from dkdc.base.worker import second_process\n"
         "with second_process() as worker:\n"
         "    pid = worker.start(os.getpid)\n"
-        "    worker._courier.submit(int).result()\n"
+        "    worker.wait()\n"
         "    worker.start(functools.partial(time.sleep, 3600))\n"
         "    print(pid(), flush=True)\n"
         "    time.sleep(3600)\n"

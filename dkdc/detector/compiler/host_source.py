@@ -4,7 +4,10 @@ Every array and struct is the address of its first word. The memory starts with 
 hold the root record's constants and the addresses of the tables and of the local arrays and structs.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from typing import cast
 
 from dkdc.detector.compiler.program import (
     Allocate,
@@ -44,13 +47,16 @@ class Layout:
     columns: dict[Table, list[Column]] = field(default_factory=dict)
 
 
-def member_offsets(kind: type[Struct]) -> tuple[dict[str, int], int]:
+def _member_offsets(kind: type[Struct]) -> tuple[dict[str, int], int]:
     """Each member's place, and the struct's size. An array of no fixed length has its address there."""
     offsets, size = {}, 0
     for name, slot in slots(kind).items():
         offsets[name] = size
         size += member_offsets(slot.kind)[1] if issubclass(slot.kind, Struct) else _words(slot)
     return offsets, size
+
+
+member_offsets = cast("Callable[[type[Struct]], tuple[dict[str, int], int]]", cache(_member_offsets))
 
 
 def _words(slot: Slot) -> int:

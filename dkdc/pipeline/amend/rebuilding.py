@@ -8,7 +8,6 @@ from dkdc.base.errors import DkdcError
 from dkdc.detector.detector import Detector
 from dkdc.guard.changes import changed_checks
 from dkdc.guard.muting import muted_ids, with_mutes
-from dkdc.pipeline.amend.learning import applies_to, having_learnt
 from dkdc.pipeline.amend.outcome import AMENDMENT_NOTE_START, with_amendments
 from dkdc.pipeline.amend.rows import with_tags
 from dkdc.records.amendments import Acceptance, Amendments, Mute
@@ -54,6 +53,8 @@ def learnt_again(
 
 
 def _with_acceptance(run: Run, amendments: Amendments, acceptance: Acceptance) -> tuple[Amendments, str]:
+    from dkdc.pipeline.amend.learning import applies_to, having_learnt  # slow, and few builds need it
+
     before = after = amendments.unmuted
     outcome = "It no longer applies: the detector has other tags, or scans at another period."
     if applies_to(run, acceptance.rows):
