@@ -12,15 +12,15 @@ from dkdc.export.scan_c import PrintedScan
 from dkdc.export.self_test import self_test_flash_bound, self_test_sources
 
 _EXPLAIN_AND_SAVE_BYTES, _ID_BYTES = 300, 2
-_printed: Latest[tuple[int, Files]] = Latest()
+_printed: Latest[Files] = Latest()
 
 
 def scan_sources(detector: Detector, options: ExportOptions) -> Files:
     """The header, the names, the encoder and the scan."""
     scan = PrintedScan(detector, options)
     key = replace(options, period_seconds=None)  # only the header tells the period
-    most_cycles, sources = _printed.get(detector, key, lambda: (scan.most_cycles(), scan.sources()))
-    return header_sources(detector, options, scan.public_types(), most_cycles) | sources
+    sources = _printed.get(detector, key, scan.sources)
+    return header_sources(detector, options, scan.public_types(), scan.most_cycles()) | sources
 
 
 def common_sources(detector: Detector, options: ExportOptions) -> Files:

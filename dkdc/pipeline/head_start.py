@@ -13,28 +13,35 @@ from dkdc.encoding import fit_encoder
 from dkdc.pipeline.guards import GuardFit, Guards, covering
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.pipeline.training_data import TrainingData
+from dkdc.records.models import Student
 
 _FEWEST_STEPS = 1000
 """Of the student. A shorter training is over before another process has imported torch."""
+_FEWEST_CELLS = 250_000
+"""Of a log with no attacks. The guard of a smaller one is fitted before another process is ready."""
 _MOST_CELLS_TO_SEND = 6_000_000
 """The worker gets no copy of a longer log. There a guard's fit is mostly NumPy's, so a thread will do."""
 
 
 def is_worth_a_worker(data: TrainingData) -> bool:
-    steps = data.recipe.student.schedule.steps(len(data.split.train))
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return data.has_attacks and steps >= _FEWEST_STEPS and cores > 1
+    if data.has_attacks:
+        return cores > 1 and data.recipe.student.schedule.steps(len(data.split.train)) >= _FEWEST_STEPS
+    return cores > 1 and data.log.readings.size >= _FEWEST_CELLS
 
 
 @dataclass(frozen=True)
 class HeadStart:
     worker: Worker
-    trees: Callable[[], TreeLogits]
     guards: Guards
+    trees: Callable[[], TreeLogits] | None
 
     @staticmethod
     def of(data: TrainingData, alarm: AlarmSettings, seed: int, worker: Worker) -> "HeadStart":
         log, split, guards = data.log, data.split, Guards()
+        if not data.has_attacks:
+            worker.start(partial(_load, "dkdc.bench.on_core"))
+            return HeadStart(worker, guards, None)
         trees = worker.start(Trees.of(log, split, data.test, data.recipe.baselines, seed).logits)
         worker.start(partial(_load, "dkdc.distill.student"))
         if data.recipe.data.scaling == "curves":
@@ -47,8 +54,15 @@ class HeadStart:
             else:
                 for fit in fits:
                     guards.begin_in(worker, fit)
-        return HeadStart(worker, trees, guards)
+        return HeadStart(worker, guards, trees)
+
+    def start_bare_student(self, training: Callable[..., Student]) -> Callable[..., Student]:
+        student = self.worker.start(training)
+        # It ends before the distilled one, which leaves time to get ready for the end of the build.
+        self.worker.start(partial(_load, "dkdc.report.page", "sklearn.manifold", "dkdc.bench.on_core"))
+        return student
 
 
-def _load(module: str) -> None:
-    import_module(module)
+def _load(*modules: str) -> None:
+    for module in modules:
+        import_module(module)

@@ -22,7 +22,7 @@ from dkdc.detector.scan.verdict import Verdict
 from dkdc.detector.verdicts import DEVICE_SLOTS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DeviceScan:
     program: Program
     """Its entries are `read`, `init`, `skip`, `maintain`, `step`, `reading_bits` and `expected_bits`.

@@ -28,6 +28,7 @@ from dkdc.detector.compiler.program import (
 )
 from dkdc.detector.compiler.source import ScanSourceError
 from dkdc.detector.detector import Detector
+from dkdc.detector.latest import Latest
 from dkdc.detector.scan.guard import GuardState
 
 _ACCESS, _LOOK_UP, _BRANCH, _LOOP_TURN, _CALL = 2, 3, 2, 4, 24
@@ -38,11 +39,12 @@ _LONGEST_WHILE = 64
 _UNKNOWN = Variable("unknown")
 
 _Values = dict[Variable, Expression]
+_latest: Latest[int] = Latest()
 
 
 def most_operations(detector: Detector, scan: DeviceScan) -> int:
-    search = _Search(detector, scan)
-    return max(search.step(turn) for turn in (detector.guard.distinct_turns if detector.guard else [0]))
+    turns = detector.guard.distinct_turns if detector.guard else [0]
+    return _latest.get(detector, scan, lambda: max(map(_Search(detector, scan).step, turns)))
 
 
 class _Search:
