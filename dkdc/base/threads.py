@@ -4,15 +4,20 @@ Our matrices are too small to gain from more threads. Worse, idle workers spin, 
 program a build took many times longer.
 """
 
+import ctypes
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
+
+_DEAF_SECONDS = 0.1
+"""A thread that waits cannot be stopped, so it wakes this often."""
 
 
 @contextmanager
@@ -22,21 +27,52 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def beside(work: Callable[[], Item]) -> Callable[[], Item]:
-    """Starts the work on another thread, and gives a function that waits for its result.
+class SideThreads:
+    """Runs jobs on other threads, for the length of a `with` block.
 
-    Unlike a pool's, that thread does not hold up an error or an interrupt. It must write no file.
+    An error or an interrupt stops the jobs, as Ctrl-C would. A pool would wait for them, and a thread
+    that is left inside a numeric library crashes Python as it ends.
     """
-    outcome: Future[Item] = Future()
 
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
+    def __init__(self) -> None:
+        self._threads: list[Thread] = []
 
-    Thread(target=run, daemon=True).start()
-    return outcome.result
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for thread in self._threads:
+            if thread.ident and thread.is_alive():
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
+                )
+        for thread in self._threads:
+            thread.join()
+
+    def start(self, job: Callable[[], Item]) -> Callable[[], Item]:
+        """Gives a function that waits for the result. The job must write no file."""
+        outcomes: SimpleQueue[tuple[Item] | BaseException] = SimpleQueue()
+
+        def run() -> None:
+            try:
+                outcomes.put((job(),))
+            except BaseException as error:
+                outcomes.put(error)
+
+        def result() -> Item:
+            outcome = None
+            while outcome is None:
+                with suppress(Empty):
+                    outcome = outcomes.get(timeout=_DEAF_SECONDS)
+            outcomes.put(outcome)  # for anyone else who waits
+            if isinstance(outcome, BaseException):
+                raise outcome
+            return outcome[0]
+
+        thread = Thread(target=run, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+        return result
 
 
 def one_ahead(items: Iterator[Item]) -> Iterator[Item]:

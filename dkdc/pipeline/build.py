@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from dkdc.base.errors import DkdcError
-from dkdc.base.threads import beside, one_thread
+from dkdc.base.threads import SideThreads, one_thread
 from dkdc.bench.limits import failures
 from dkdc.bench.options import BenchOptions
 from dkdc.bench.runs import bench_run
@@ -16,8 +16,10 @@ from dkdc.export.options import Goal
 from dkdc.pipeline.exports import exported
 from dkdc.pipeline.stages import Pipeline
 from dkdc.records.assessment import Assessment
+from dkdc.records.bench_result import BenchResult
 from dkdc.report.page import Sections, render_report, report_output, training_sections
 from dkdc.run.folder import Records, Run
+from dkdc.run.generated import Output
 from dkdc.run.layout import MANIFEST
 from dkdc.toolchain.qemu_core import can_emulate
 
@@ -59,10 +61,19 @@ class Ending:
     @one_thread()
     def measure_and_save(self, draft: Run) -> Run:
         """Saves it with its report and exports, unless int8 loses too much F1 or an exact target differs."""
-        options, progress = self._options, self._progress
         if draft.manifest.parity:
             draft.manifest.parity.check()
-        charts = self._charts or beside(partial(training_sections, draft.assessment, draft.test_rows))
+        with SideThreads() as threads:
+            charts = self._charts or threads.start(
+                partial(training_sections, draft.assessment, draft.test_rows)
+            )
+            result, exports = self._measured_and_exported(draft)
+            draft = replace(draft, unsaved=draft.unsaved | Records(bench=result))
+            report = render_report(draft, result, self._progress, charts())
+        return draft.save([report_output(report), *exports])
+
+    def _measured_and_exported(self, draft: Run) -> tuple[BenchResult, list[Output]]:
+        options, progress = self._options, self._progress
         result = bench_run(draft, options, progress, self._worker)
         if problems := failures(result):
             raise DkdcError(" ".join(problems))
@@ -71,5 +82,4 @@ class Ending:
         for done, target in enumerate(_TARGETS, 1):
             outputs.append(exported(draft, target, self._core, options.optimize, memory=options.memory))
             progress("Exporting", done, len(_TARGETS))
-        draft = replace(draft, unsaved=draft.unsaved | Records(bench=result))
-        return draft.save([report_output(render_report(draft, result, progress, charts())), *outputs])
+        return result, outputs

@@ -10,7 +10,7 @@ import numpy as np
 from dkdc.base.archive import fingerprint
 from dkdc.base.arrays import Int64
 from dkdc.base.progress import Notify, Progress, silent
-from dkdc.base.threads import beside
+from dkdc.base.threads import SideThreads
 from dkdc.base.worker import Worker
 from dkdc.data.dataset import Dataset
 from dkdc.detector.detector import Detector
@@ -54,7 +54,7 @@ class Guards:
         if fit.key not in self._begun:
             self._begun[fit.key] = worker.start(fit)
 
-    def begin_on_a_thread(self, fit: GuardFit, *after: Callable[[], object]) -> None:
+    def begin_beside(self, threads: SideThreads, fit: GuardFit, *after: Callable[[], object]) -> None:
         """It first waits for whatever is in `after`."""
 
         def when_due() -> _Outcome:
@@ -63,14 +63,14 @@ class Guards:
             return fit()
 
         if fit.key not in self._begun:
-            outcome = beside(when_due)
+            outcome = threads.start(when_due)
             self._begun[fit.key] = lambda progress: outcome()
 
-    def begin_in_turn(self, worker: Worker, fits: Sequence[GuardFit]) -> None:
+    def begin_in_turn(self, threads: SideThreads, worker: Worker, fits: Sequence[GuardFit]) -> None:
         """On threads, one at a time, each once the worker has left its core free."""
         earlier: list[Callable[[], object]] = []
         for fit in fits:
-            self.begin_on_a_thread(fit, *earlier, worker.wait)
+            self.begin_beside(threads, fit, *earlier, worker.wait)
             earlier = [partial(self._begun[fit.key], progress=silent)]
 
     def fitted(self, fit: GuardFit, notify: Notify, progress: Progress) -> Detector | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
+from dkdc.base.threads import SideThreads
 from dkdc.base.worker import Worker
 from dkdc.distill.trees import TreeLogits, Trees
 from dkdc.encoding import fit_encoder
@@ -37,7 +38,9 @@ class HeadStart:
     trees: Callable[[], TreeLogits] | None
 
     @staticmethod
-    def of(data: TrainingData, alarm: AlarmSettings, seed: int, worker: Worker) -> "HeadStart":
+    def of(
+        data: TrainingData, alarm: AlarmSettings, seed: int, worker: Worker, threads: SideThreads
+    ) -> "HeadStart":
         log, split, guards = data.log, data.split, Guards()
         if not data.has_attacks:
             worker.start(partial(_load, "dkdc.bench.on_core"))
@@ -50,7 +53,7 @@ class HeadStart:
             sides = (split.learnt_from, split.every_row)
             fits = [GuardFit(log, rows, covering(encoder, log, rows), alarm) for rows in sides]
             if log.readings.size > _MOST_CELLS_TO_SEND:
-                guards.begin_in_turn(worker, fits)
+                guards.begin_in_turn(threads, worker, fits)
             else:
                 for fit in fits:
                     guards.begin_in(worker, fit)

@@ -10,7 +10,7 @@ from dkdc.alarm.silence import silence_student
 from dkdc.base.arrays import Int64
 from dkdc.base.errors import DkdcError
 from dkdc.base.progress import Notify, Progress, as_step, silent, unheard
-from dkdc.base.threads import beside, one_thread
+from dkdc.base.threads import SideThreads, one_thread
 from dkdc.data.dataset import Dataset
 from dkdc.data.split import Split
 from dkdc.data.timeline import time_order
@@ -53,32 +53,17 @@ class Shipping:
     @one_thread()
     def records(self, notify: Notify, progress: Progress = silent) -> Records:
         """Both detectors, and what the trial showed. It refuses an unusable one, unless that is allowed."""
-        progress(_FITTING, 0, 2)
-        learnt, every = self.split.learnt_from, self.split.every_row
         learns_test_rows = len(self.split.test) > 0
-        if learns_test_rows:
-            second_fit = self._guard_fit(every)
-            if self.log.readings.size <= _MOST_CELLS_AT_ONCE:
-                self.guards.begin_on_a_thread(second_fit)
-        # What the user hears of the guard, and of silencing the student, is about the detector that ships.
-        of_trial = unheard if learns_test_rows else notify
-        fitted = self._fitted(notify, of_trial, as_step(progress, _FITTING, 0, 2))
-        progress(_FITTING, 1, 2)
-        if learns_test_rows:
-            silenced = beside(partial(self._silenced, fitted, learnt, unheard))
-            shipped = self._having_learnt(fitted, second_fit, notify, as_step(progress, _FITTING, 1, 2))
-            trial = silenced()
-        else:
-            shipped = trial = self._silenced(fitted, learnt, notify)
-        progress(_FITTING, 2, 2)
-        measured = beside(
-            partial(measure_noise, trial, shipped, self.log, self.test, self.alarm.false_alarms)
-        )
-        found = beside(partial(find_glitches, shipped, self.log, every))
-        progress(_PLANTING, 0, 1)
-        blind_spots = find_blind_spots(with_shipped_student(trial, shipped), self.log, self.test)
-        progress(_PLANTING, 1, 1)
-        noise, glitches = measured(), found()
+        with SideThreads() as threads:
+            fitted, trial, shipped = self._detectors(threads, notify, progress)
+            measured = threads.start(
+                partial(measure_noise, trial, shipped, self.log, self.test, self.alarm.false_alarms)
+            )
+            found = threads.start(partial(find_glitches, shipped, self.log, self.split.every_row))
+            progress(_PLANTING, 0, 1)
+            blind_spots = find_blind_spots(with_shipped_student(trial, shipped), self.log, self.test)
+            progress(_PLANTING, 1, 1)
+            noise, glitches = measured(), found()
         if learns_test_rows and why_unusable(noise):
             noise = replace(noise, in_alarm_after_learning=self._in_alarm_after_learning(fitted))
         if not self.alarm.allow_noisy:
@@ -100,6 +85,28 @@ class Shipping:
     def trial(self) -> Detector:
         """The detector that no test row has touched."""
         return self._silenced(self._fitted(unheard, unheard), self.split.learnt_from, unheard)
+
+    def _detectors(
+        self, threads: SideThreads, notify: Notify, progress: Progress
+    ) -> tuple[Detector, Detector, Detector]:
+        """The trial detector before and after its student is silenced, and the detector that ships."""
+        progress(_FITTING, 0, 2)
+        learnt = self.split.learnt_from
+        if len(self.split.test) == 0:
+            fitted = self._fitted(notify, notify, as_step(progress, _FITTING, 0, 2))
+            shipped = trial = self._silenced(fitted, learnt, notify)
+        else:
+            second_fit = self._guard_fit(self.split.every_row)
+            if self.log.readings.size <= _MOST_CELLS_AT_ONCE:
+                self.guards.begin_beside(threads, second_fit)
+            # What the user hears of the guard, and of silencing the student, is about what ships.
+            fitted = self._fitted(notify, unheard, as_step(progress, _FITTING, 0, 2))
+            progress(_FITTING, 1, 2)
+            silenced = threads.start(partial(self._silenced, fitted, learnt, unheard))
+            shipped = self._having_learnt(fitted, second_fit, notify, as_step(progress, _FITTING, 1, 2))
+            trial = silenced()
+        progress(_FITTING, 2, 2)
+        return fitted, trial, shipped
 
     def _fitted(self, notify: Notify, notify_of_guard: Notify, progress: Progress = silent) -> Detector:
         fit, network = self._guard_fit(self.split.learnt_from), self.student[1] if self.student else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from dkdc.base.progress import Progress, silent
-from dkdc.base.threads import one_thread
+from dkdc.base.threads import SideThreads, one_thread
 from dkdc.base.worker import second_process
 from dkdc.detector.detector import Detector
 from dkdc.distill.recipe import Recipe, load_recipe
@@ -72,8 +72,8 @@ class Pipeline:
             yield self
             return
         # One limit around all: threads that each set and restored their own would undo one another's.
-        with one_thread(), second_process() as worker:
-            yield replace(self, head_start=HeadStart.of(data, alarm, self.seed, worker))
+        with one_thread(), SideThreads() as threads, second_process() as worker:
+            yield replace(self, head_start=HeadStart.of(data, alarm, self.seed, worker, threads))
 
     def with_recipe(self, recipe: Recipe) -> "Pipeline":
         """For another student of the same teacher. The split stays as it is."""
