@@ -116,6 +116,10 @@ class Detector:
     def has_ranges(self) -> bool:
         return self.guard is not None and len(self.guard.ranges) > 0
 
+    @property
+    def has_signed_tags(self) -> bool:
+        return any(scale.signed for scale in self.encoder.tag_scales)
+
     @cached_property
     def quiet_counts(self) -> tuple[QuietCounts, ...]:
         """One for each tag."""

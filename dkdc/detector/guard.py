@@ -114,6 +114,11 @@ class Memory:
     """The most that it moves in all."""
 
     @property
+    def width(self) -> int:
+        """From `low` to `high`."""
+        return self.high - self.low
+
+    @property
     def margin(self) -> int:
         """How far outside its band a sum is at its limit."""
         return _distance_at_limit(self.gain)
@@ -150,10 +155,6 @@ class Relation:
     paused_in: int = field(default=0, metadata=ADDED)
     """The phases of accepted modes in which it is not judged."""
 
-    @property
-    def own_weight(self) -> int:
-        return self.terms[0].weight
-
     def as_range(self, faint: int) -> "Range | None":
         """If it is the fixed range of one tag. Scores up to `faint` count for nothing."""
         term = self.terms[0]
@@ -176,6 +177,14 @@ class Relation:
         if self.gate:
             text += f", while {names[self.gate.tag]} is {'high' if self.gate.above else 'low'}"
         return text
+
+
+@dataclass(frozen=True)
+class OwnWeight:
+    """How the tag that a relation explains counts in its residual: `weight * level >> shift`."""
+
+    weight: int
+    shift: int
 
 
 @dataclass(frozen=True)
@@ -382,6 +391,11 @@ class Guard:
     def weighed(self) -> tuple[Relation, ...]:
         """The relations before those."""
         return self.relations[: len(self.relations) - len(self.ranges)]
+
+    @cached_property
+    def own_weights(self) -> tuple[OwnWeight, ...]:
+        """One for each weighed relation."""
+        return tuple(OwnWeight(own.terms[0].weight, own.shift) for own in self.weighed)
 
     @cached_property
     def lone_checks(self) -> tuple[Watch, ...]:

@@ -164,7 +164,7 @@ class Scanner:
         from dkdc.detector.compiler.device import device_scan
         from dkdc.detector.saved_state import SavedState
 
-        return SavedState(self._detector, device_scan(self._detector, for_speed=False))
+        return SavedState(self._detector, device_scan(self._detector))
 
     def _blocks(self, readings: Float32, after_gap: Bool | None) -> Iterator[_Block]:
         tags = len(self._detector.tags)

@@ -75,4 +75,4 @@ class Ring:
 
 
 def state_bytes(detector: Detector) -> int:
-    return SavedState(detector, device_scan(detector, for_speed=False)).size
+    return SavedState(detector, device_scan(detector)).size

@@ -32,7 +32,7 @@ def worst_scan_cycles(detector: Detector, core: Core, image: Image, give_up_at: 
 
 
 def _turn_offset(detector: Detector) -> int:
-    layout = device_scan(detector, for_speed=False).members.dtype(State, detector)
+    layout = device_scan(detector).members.dtype(State, detector)
     offset = 0
     for name in ("guard", "turn"):
         assert layout.fields

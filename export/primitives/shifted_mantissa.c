@@ -5,8 +5,8 @@ INLINE int32_t shifted_mantissa(int32_t bits, int32_t shift)
     __asm__("bfi %0, %2, #23, #9; lsr %0, %0, %1" : "+&r"(bits) : "r"(shift), "r"(1));
     return bits;
 #elif defined(THUMB1)
-    __asm__(".syntax unified; lsls %0, #8; orrs %0, %2; lsrs %0, #8; lsrs %0, %1"
-            : "+&l"(bits) : "l"(shift), "l"(0x80000000u) : "cc");
+    __asm__(".syntax unified; lsls %0, #9; lsrs %0, #9; add %0, %2; lsrs %0, %1"
+            : "+&l"(bits) : "l"(shift), "h"(0x800000) : "cc");
     return bits;
 #else
     return ((uint32_t)shift < 24u) ? (((bits & 0x7FFFFF) | 0x800000) >> shift) : 0;

@@ -96,7 +96,7 @@ def leaves_a_loop(detector: Detector, reading: int) -> int:
 
 def test_the_longest_path_allows_for_a_loop_that_is_left_early():
     detector = random_case(1).detector
-    scan = device_scan(detector, for_speed=False)
+    scan = device_scan(detector)
     function = FrontEnd(scan.tables).program({leaves_a_loop: ()}).functions["leaves_a_loop"]
     program = replace(scan.program, functions={"step": function})
     assert most_operations(detector, replace(scan, program=program)) > 1000

@@ -14,7 +14,9 @@ from dkdc.detector.detector import Detector
 from dkdc.detector.encoder import IDENTITY_TABLE, Curves, Encoder, Scales
 from dkdc.detector.guard import Guard, Relation, Term
 from dkdc.detector.random_network import random_network
-from dkdc.detector.scan.quick_levels import LOW_CENTRE, STRAYED, read_and_screen
+from dkdc.detector.scan.levels import STRAYED
+from dkdc.detector.scan.one_pass import read_in_one_pass
+from dkdc.detector.scan.quick_levels import LOW_CENTRE, read_and_screen
 from dkdc.export.common import scan_sources
 from dkdc.export.memories import NO_WAITS
 from dkdc.export.options import ExportOptions
@@ -83,9 +85,10 @@ def assert_screened(levels, results):
     assert results[0] == 0
 
 
-def test_the_quick_look_in_plain_python():
+@pytest.mark.parametrize("read", [read_and_screen, read_in_one_pass])
+def test_the_quick_look_in_plain_python(read):
     levels = np.zeros(readings().shape, int).tolist()
-    results = [read_and_screen(detector(), *row) for row in zip(readings(), levels, strict=True)]
+    results = [read(detector(), *row) for row in zip(readings(), levels, strict=True)]
     assert_screened(np.array(levels), np.array(results))
 
 

@@ -148,3 +148,4 @@ def test_the_flash_bound_holds_and_is_near(core, seed, goal):
     bound = PrintedScan(detector, options).flash_bound()
     for level in ("-O2", "-Os"):
         assert bound / 3 < flash_taken(detector, options, "gcc", level) <= bound
+    assert flash_taken(detector, options, "zig", "-O2") <= bound

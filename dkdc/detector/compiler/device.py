@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dkdc.detector.compiler.branches import with_branches_joined
+from dkdc.detector.compiler.expressions import Form
 from dkdc.detector.compiler.front_end import FrontEnd
 from dkdc.detector.compiler.program import Program
 from dkdc.detector.compiler.pruning import pruned
@@ -47,11 +48,12 @@ _OUTPUTS = frozenset(
 _latest: Latest[DeviceScan] = Latest()
 
 
-def device_scan(detector: Detector, *, for_speed: bool) -> DeviceScan:
-    return _latest.get(detector, for_speed, lambda: _compiled(detector, for_speed))
+def device_scan(detector: Detector, form: Form = "loops") -> DeviceScan:
+    return _latest.get(detector, form, lambda: _compiled(detector, form))
 
 
-def _compiled(detector: Detector, for_speed: bool) -> DeviceScan:
+def _compiled(detector: Detector, form: Form) -> DeviceScan:
+    for_speed = form != "loops"
     tables, names = Tables(detector), tuple(tag.name for tag in detector.tags)
     entries: dict[Callable[..., Any], Path] = {read: (), reading_bits: ("encoder",)}
     if for_speed and detector.has_ranges:
@@ -61,6 +63,6 @@ def _compiled(detector: Detector, for_speed: bool) -> DeviceScan:
     if for_speed and detector.unused_slopes:
         entries[make_used_codes] = ()
     entries |= dict.fromkeys((init, skip, maintain, step, expected_bits), ())
-    program = FrontEnd(tables, for_speed=for_speed, tag_names=names).program(entries)
+    program = FrontEnd(tables, form, names).program(entries)
     program = pruned(program, _OUTPUTS)
     return DeviceScan(with_branches_joined(program), tables, names, Members.of(program, _OUTPUTS))

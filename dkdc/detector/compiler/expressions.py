@@ -5,7 +5,7 @@ import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 from dkdc.detector.compiler.folding import ONE, ZERO, operate
 from dkdc.detector.compiler.program import (
@@ -29,6 +29,8 @@ from dkdc.detector.compiler.tables import ROOT, Column
 from dkdc.detector.scan import arithmetic, language
 
 Value = Expression | Record | Rows
+Form = Literal["loops", "speed", "thumb1 speed"]
+"""What the scan is printed for. All forms give the same answers from the same state."""
 
 SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -58,8 +60,8 @@ _COMMANDS = (language.clear, language.forget, language.report_score)
 class ExpressionReader(ABC):
     """Reads the expressions of one function. Some of them need statements, which go to `output`."""
 
-    def __init__(self, source: Source, records: Records, *, for_speed: bool) -> None:
-        self.source, self.records, self.for_speed = source, records, for_speed
+    def __init__(self, source: Source, records: Records, form: Form) -> None:
+        self.source, self.records, self.form = source, records, form
         self.names: dict[str, Value] = {}
         self.output: list[Statement] = []
         self.assigning = "result"
@@ -169,7 +171,9 @@ class ExpressionReader(ABC):
             case [kind, source] if function in (language.new, language.new_array):
                 return self._allocate(node, self._global(kind), self.value(source))
         if function is language.for_speed:
-            return Constant(self.for_speed)
+            return Constant(self.form != "loops")
+        if function is language.on_thumb1:
+            return Constant(self.form == "thumb1 speed")
         if function in _OPERATORS:
             return operate(function.__name__, *map(self.expression, arguments))
         if function in _COMMANDS:

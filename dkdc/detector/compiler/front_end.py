@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from dkdc.detector.compiler.expressions import Value
+from dkdc.detector.compiler.expressions import Form, Value
 from dkdc.detector.compiler.folding import ZERO, is_pure
 from dkdc.detector.compiler.program import (
     ArrayType,
@@ -36,9 +36,9 @@ class FrontEnd:
     """With `tables`, constants are folded in and what the detector lacks is left out."""
 
     def __init__(
-        self, tables: Tables | None = None, *, for_speed: bool = False, tag_names: Sequence[str] = ()
+        self, tables: Tables | None = None, form: Form = "loops", tag_names: Sequence[str] = ()
     ) -> None:
-        self.records, self.for_speed, self._tag_names = Records(tables), for_speed, tag_names
+        self.records, self.form, self._tag_names = Records(tables), form, tag_names
         self._functions: dict[str, Function] = {}
         self._names: dict[tuple[object, ...], str] = {}
 
@@ -99,7 +99,7 @@ class FrontEnd:
             reader.names |= values
             return reader.body()
 
-        if self.for_speed and "unrolled" in marks:
+        if self.form != "loops" and "unrolled" in marks:
             body = read(unroll=True)
             if sum(1 for _ in walk(body)) <= _MOST_UNROLLED_NODES:
                 return body

@@ -10,7 +10,7 @@ from dkdc.detector.compiler.source import attribute_meaning, attribute_type
 from dkdc.detector.compiler.tables import ROOT, Column, Path, Table, Tables
 
 _RARE = 1 / 3
-"""An optional record that at most this share of rows have gets a table of its own, to keep the rows short."""
+"""To keep rows short, optional records get their own table if it needs at most this share as many rows."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,9 @@ class Records:
         return self.tables.records(record.table)[record.row.value]
 
     def _is_rare(self, table: Table, path: Path) -> bool:
-        if self.tables is None:
+        if self.tables is None or table == ROOT:
             return False
-        present = self.tables.total(table, Column(path, "present"))
-        return 0 < present <= _RARE * len(self.tables.records(table))
+        return 0 < self.tables.distinct(table, path) <= _RARE * len(self.tables.records(table))
 
     def _cell(self, record: Record, column: Column, meaning: str = "") -> Expression:
         if self.tables is None:

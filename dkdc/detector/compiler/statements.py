@@ -42,7 +42,7 @@ _LONGEST_WRITTEN_RANGE = 256
 
 class BodyReader(ExpressionReader):
     def __init__(self, source: Source, front_end: "FrontEnd", *, unroll: bool) -> None:
-        super().__init__(source, front_end.records, for_speed=front_end.for_speed)
+        super().__init__(source, front_end.records, front_end.form)
         self._front_end, self._unroll = front_end, unroll
         self._written_out = False
         """Whether this is inside a loop that is being written out."""

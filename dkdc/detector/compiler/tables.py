@@ -16,7 +16,7 @@ class Table:
     parent: "Table | None" = None
     path: Path = ()
     is_optional: bool = False
-    """Whether it holds an optional record instead. Row 0 then stands for none."""
+    """Whether it holds an optional record instead. Row 0 then stands for none, and equals share a row."""
 
     @property
     def full_path(self) -> Path:
@@ -43,14 +43,14 @@ class Tables:
         self.root = root
         self._records: dict[Table, list[Any]] = {ROOT: [root]}
         self._values: dict[tuple[Table, Column], list[int | None]] = {}
-        self._totals: dict[tuple[Table, Column], int] = {}
 
     def records(self, table: Table) -> list[Any]:
         if table not in self._records:
             assert table.parent
             held = (follow(owner, table.path) for owner in self.records(table.parent))
             found = [own for own in held if own is not None]
-            self._records[table] = [None, *found] if table.is_optional else list(chain.from_iterable(found))
+            rows = [None, *dict.fromkeys(found)] if table.is_optional else chain.from_iterable(found)
+            self._records[table] = list(rows)
         return self._records[table]
 
     def values(self, table: Table, column: Column) -> list[int | None]:
@@ -63,11 +63,9 @@ class Tables:
     def integers(self, table: Table, column: Column) -> list[int]:
         return [value or 0 for value in self.values(table, column)]
 
-    def total(self, table: Table, column: Column) -> int:
-        """Remembered, since an unrolled loop asks for it at every row."""
-        if (table, column) not in self._totals:
-            self._totals[table, column] = sum(self.integers(table, column))
-        return self._totals[table, column]
+    def distinct(self, table: Table, path: Path) -> int:
+        """How many different records the rows have there."""
+        return len(self.records(Table(table, path, is_optional=True))) - 1
 
 
 def _as_integers(found: list[Any], column: Column) -> list[int | None]:
@@ -76,8 +74,8 @@ def _as_integers(found: list[Any], column: Column) -> list[int | None]:
     if column.kind == "present":
         return [int(value is not None) for value in found]
     if column.kind == "number":
-        numbers = accumulate(value is not None for value in found)
-        return [0 if value is None else int(number) for value, number in zip(found, numbers, strict=True)]
+        numbers = {value: number for number, value in enumerate(dict.fromkeys([None, *found]))}
+        return [numbers[value] for value in found]
     counts = [0 if group is None else len(group) for group in found]
     firsts = list(accumulate(counts, initial=0))[:-1]
     return [*(counts if column.kind == "count" else firsts)]

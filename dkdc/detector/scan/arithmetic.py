@@ -20,8 +20,19 @@ def clamp(value: int, low: int, high: int) -> int:
 
 
 def excess(value: int, low: int, high: int) -> int:
-    """How far a value lies outside a band."""
-    return low - value if value < low else value - high if value > high else 0
+    """How far a value lies outside a band. Inside, it is 0 or less."""
+    return max(low - value, value - high)
+
+
+@primitive
+def add_product(total: int, weight: int, level: int) -> int:
+    return total + weight * level
+
+
+@primitive
+def may_be_outside(value: int, low: int, high: int) -> bool:
+    """Like `outside`, but a device may also say so of a value that is just inside."""
+    return value < low or value > high
 
 
 @primitive

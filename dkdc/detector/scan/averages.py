@@ -51,14 +51,17 @@ def follow_tag(
     average = encoder.averages[index]
     level = levels[average.tag]
     seen = recollection.seen[index]
-    if unlikely(outside(level, -LEVEL_LIMIT, LEVEL_LIMIT - 1) or is_missing(bits_of(readings, average.tag))):
+    # A missing reading has the typical level, so no other need be looked at.
+    if unlikely(outside(level, -LEVEL_LIMIT, LEVEL_LIMIT - 1)) or (
+        unlikely(level == 0) and is_missing(bits_of(readings, average.tag))
+    ):
         # So a long outage is a restart to the mean, and a brief one is nothing.
         recollection.seen[index] = max(seen - 1, 0)
         return 0
     sample = level
     span = average.span
     if average.trait == Trait.JITTER:
-        sample = abs(level - recollection.last[index]) - average.usual if seen > 0 else 0
+        sample = 0 if unlikely(seen == 0) else abs(level - recollection.last[index]) - average.usual
         recollection.last[index] = level
         recollection.seen[index] = 1
     elif average.trait == Trait.CHANGE and unlikely(seen < 1 << span):

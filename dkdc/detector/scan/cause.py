@@ -82,9 +82,9 @@ def level_without(guard: Guard, check: int, level: int, error: int) -> int:
     weight = 1
     shift = 0
     if guard.weighed and check < len(guard.weighed):
-        # Code for speed has no table of the other weights.
-        weight = guard.weighed[check].own_weight if for_speed() else guard.weighed[check].terms[0].weight
-        shift = guard.weighed[check].shift
+        # Code for speed has these in a table of their own, which a program that explains nothing leaves out.
+        weight = guard.own_weights[check].weight if for_speed() else guard.weighed[check].terms[0].weight
+        shift = guard.own_weights[check].shift if for_speed() else guard.weighed[check].shift
     elif guard.ranges and check < len(guard.relations):
         weight = guard.ranges[check - len(guard.weighed)].weight
         shift = guard.ranges[check - len(guard.weighed)].shift

@@ -49,14 +49,13 @@ def levels_before(history: History) -> Levels:
 @noinline
 def mark_missing(guard: Guard, history: History, readings: Readings) -> None:
     """Moves the marks of missing readings on by one scan."""
-    history.gaps = False
+    all_marks = 0
     for tag in range(guard.tags):
-        marks = MISSING_BEFORE if history.missing[tag] & MISSING_NOW else 0
-        if is_missing(bits_of(readings, tag)):
-            marks |= MISSING_NOW
-        if marks != 0:
-            history.gaps = True
+        marks = (history.missing[tag] & MISSING_NOW) * MISSING_BEFORE
+        marks += MISSING_NOW if is_missing(bits_of(readings, tag)) else 0
         history.missing[tag] = marks
+        all_marks |= marks
+    history.gaps = all_marks != 0
 
 
 @noinline

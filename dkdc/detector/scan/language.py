@@ -145,6 +145,11 @@ def for_speed() -> bool:
     return False
 
 
+def on_thumb1() -> bool:
+    """True only in C for speed on Cortex-M0+, where written-out code is longest. It must change no answer."""
+    return False
+
+
 def report_score(check: int, score: int) -> None:
     """Lets the host's `Scanner.check_scores` see one check's score. It costs a device nothing."""
 

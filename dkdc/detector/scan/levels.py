@@ -27,6 +27,10 @@ from dkdc.detector.scan.language import (
 
 SIZE_MASK = 0x7FFFFFFF
 """All of a float's bits but its sign."""
+SIGN_AND_EXPONENT = 0x1FF
+"""A float's top nine bits."""
+STRAYED = 128
+"""Lies above the status bits. A level may be outside one of the guard's ranges."""
 LOG_MASK = (1 << (32 - LOG_SHIFT)) - 1
 """The bits of a float that a logarithmic tag keeps."""
 
@@ -35,22 +39,29 @@ LOG_MASK = (1 << (32 - LOG_SHIFT)) - 1
 def read_carefully(encoder: Encoder, readings: Readings, levels: LevelsOut) -> int:
     """Sets each tag's level, and returns status bits. A missing reading gets the typical level."""
     status = 0
-    for tag, scale in enumerate(encoder.tag_scales):
-        bits = bits_of(readings, tag)
-        size = bits & SIZE_MASK
-        if scale.logarithmic:
-            count = log_count(size, scale.exponent)
-        else:
-            # An unshifted mantissa, like the logarithm of infinity, is outside every tag's levels.
-            count = shifted_mantissa(size, max(scale.exponent - (size >> MANTISSA_BITS), 0))
-        level = with_sign(count, bits) - scale.centre
-        if scale.categories and unlikely(outside(level, 0, scale.categories - 1)):
-            status |= Status.MISSING if is_missing(size) else Status.UNSEEN_CATEGORY
-            level = NO_CATEGORY
-        elif not fits_16_bits(level):
-            status |= Status.MISSING if is_missing(size) else Status.OUT_OF_RANGE
-            level = 0 if is_missing(size) else -LEVEL_LIMIT - 1 if level < 0 else LEVEL_LIMIT
-        levels[tag] = level
+    for tag in range(len(encoder.tag_scales)):
+        status |= read_tag(encoder, tag, readings, levels)
+    return status
+
+
+def read_tag(encoder: Encoder, tag: int, readings: Readings, levels: LevelsOut) -> int:
+    scale = encoder.tag_scales[tag]
+    bits = bits_of(readings, tag)
+    size = bits & SIZE_MASK
+    if scale.logarithmic:
+        count = log_count(size, scale.exponent)
+    else:
+        # An unshifted mantissa, like the logarithm of infinity, is outside every tag's levels.
+        count = shifted_mantissa(size, max(scale.exponent - (size >> MANTISSA_BITS), 0))
+    level = with_sign(count, bits) - scale.centre
+    status = 0
+    if scale.categories and unlikely(outside(level, 0, scale.categories - 1)):
+        status = Status.MISSING if is_missing(size) else Status.UNSEEN_CATEGORY
+        level = NO_CATEGORY
+    elif not fits_16_bits(level):
+        status = Status.MISSING if is_missing(size) else Status.OUT_OF_RANGE
+        level = 0 if is_missing(size) else -LEVEL_LIMIT - 1 if level < 0 else LEVEL_LIMIT
+    levels[tag] = level
     return status
 
 

@@ -62,7 +62,6 @@ def start_memories(guard: Guard, memories: Memories) -> None:
             memories.unsettled += 1
 
 
-@noinline
 def check_blocks(guard: Guard, history: History, memories: Memories, found: Findings, turn: int) -> None:
     """Checks the sums whose block ends on this scan, and starts them again."""
     first = guard.turns[turn].first
@@ -71,8 +70,9 @@ def check_blocks(guard: Guard, history: History, memories: Memories, found: Find
     for index in range(first, end):
         memory = guard.memories[index]
         total = memories.sums[index]
+        is_out = outside(total - memory.low, 0, memory.width)
         memories.sums[index] = total * drifts
-        if unlikely(outside(total, memory.low, memory.high)):
+        if unlikely(is_out):
             record_block_excursion(guard, memories, found, index, total)
     if guard.settles and unlikely(memories.unsettled > 0):
         count_settling(guard, history, memories, found, first, end)
@@ -87,7 +87,7 @@ def is_drift_block(guard: Guard, memories: Memories) -> bool:
 @compact
 def record_block_excursion(guard: Guard, memories: Memories, found: Findings, index: int, total: int) -> None:
     memory = guard.memories[index]
-    score = (excess(total, memory.low, memory.high) * memory.gain) >> GAIN_SHIFT
+    score = (excess(total - memory.low, 0, memory.width) * memory.gain) >> GAIN_SHIFT
     if score > guard.faint:
         mean = total >> guard.block_shift
         if record(guard, found, index, score, mean, guard.first_block_check + index) and score >= MARGIN:
@@ -126,6 +126,7 @@ def count_settling(
                 memories.unsettled -= 1
 
 
+@noinline
 def follow_drift(guard: Guard, memories: Memories, found: Findings, first: int, end: int) -> None:
     """Moves each baseline against what its block's sum has strayed, and starts that sum again."""
     # No baseline moves for a while after a block at its limit, so that none follows an attack.

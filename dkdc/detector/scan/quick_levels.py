@@ -13,19 +13,25 @@ from dkdc.detector.scan.language import (
     bits_of,
     for_speed,
     new,
+    on_thumb1,
     primitive,
     scalar,
     unrolled,
 )
-from dkdc.detector.scan.levels import SIZE_MASK, log_count, read_carefully, shifted_mantissa, with_sign
+from dkdc.detector.scan.levels import (
+    SIGN_AND_EXPONENT,
+    SIZE_MASK,
+    STRAYED,
+    log_count,
+    read_carefully,
+    shifted_mantissa,
+    with_sign,
+)
+from dkdc.detector.scan.one_pass import read_in_one_pass
 
-SIGN_AND_EXPONENT = 0x1FF
-"""A float's top nine bits."""
 DOUBT_BITS = 15
 LOW_CENTRE = 1 << (DOUBT_BITS - 1)
 """Up to this centre, a count of DOUBT_BITS gives a level that fits, and leaves room for any usual reading."""
-STRAYED = 128
-"""Lies above the status bits. A level may be outside one of the guard's ranges."""
 DOUBTFUL = -1
 """The levels must be read again, with care."""
 
@@ -37,7 +43,7 @@ class QuickLook(Struct):
     doubt: int = scalar(np.int32)
     """All that must fit DOUBT_BITS with no sign, ORed together."""
     strays: int = scalar(np.int32)
-    """How many levels may be outside their ranges."""
+    """How many levels may be outside their ranges. A doubt about such a tag takes it past DOUBT_BITS."""
 
 
 def screens(detector: Detector) -> bool:
@@ -48,13 +54,19 @@ def screens(detector: Detector) -> bool:
 def read(detector: Detector, readings: Readings, levels: LevelsOut) -> int:
     if screens(detector):
         return read_and_screen(detector, readings, levels) & (STRAYED - 1)
-    if for_speed() and read_quickly(detector, readings, levels) != DOUBTFUL:
-        return 0
+    if for_speed():
+        return read_for_speed(detector, readings, levels) & (STRAYED - 1)
     return read_carefully(detector.encoder, readings, levels)
 
 
 def read_and_screen(detector: Detector, readings: Readings, levels: LevelsOut) -> int:
     """Returns status bits, with STRAYED unless every level is inside its range."""
+    return read_for_speed(detector, readings, levels)
+
+
+def read_for_speed(detector: Detector, readings: Readings, levels: LevelsOut) -> int:
+    if on_thumb1():
+        return read_in_one_pass(detector, readings, levels)
     outcome = read_quickly(detector, readings, levels)
     return read_carefully(detector.encoder, readings, levels) | STRAYED if outcome == DOUBTFUL else outcome
 
@@ -73,7 +85,7 @@ def read_quickly(detector: Detector, readings: Readings, levels: LevelsOut) -> i
             read_signed(detector, tag, readings, levels, look)
         else:
             read_positive(detector, tag, readings, levels, look)
-    if not is_beyond_doubt(look.doubt):
+    if not is_beyond_doubt(look.doubt | look.strays):
         return DOUBTFUL
     return STRAYED if look.strays != 0 else 0
 
@@ -81,61 +93,61 @@ def read_quickly(detector: Detector, readings: Readings, levels: LevelsOut) -> i
 def read_positive(
     detector: Detector, tag: int, readings: Readings, levels: LevelsOut, look: QuickLook
 ) -> None:
+    """A set sign bit makes the shift negative."""
     scale = detector.encoder.tag_scales[tag]
-    count = positive_count(bits_of(readings, tag), scale.exponent, look)
+    bits = bits_of(readings, tag)
+    shift = places_to_shift(bits, scale.exponent)
+    count = mantissa_in_place(bits, shift)
     if scale.centre >= 0 and scale.centre <= LOW_CENTRE:
         look.doubt = add_doubt(look.doubt, count)
-        offset = screen(detector, tag, count, look)
-        levels[tag] = minus(offset, detector.quiet_counts[tag].centre)
+        levels[tag] = screen(detector, tag, count, shift, look)
     else:
-        keep_level(detector, tag, count, levels, look)
+        keep_level(detector, tag, count, shift, levels, look)
 
 
 def read_signed(detector: Detector, tag: int, readings: Readings, levels: LevelsOut, look: QuickLook) -> None:
-    scale = detector.encoder.tag_scales[tag]
     bits = bits_of(readings, tag)
-    count = with_sign(positive_count(bits & SIZE_MASK, scale.exponent, look), bits)
-    keep_level(detector, tag, count, levels, look)
+    shift = places_to_shift(bits & SIZE_MASK, detector.encoder.tag_scales[tag].exponent)
+    count = mantissa_in_place(bits & SIZE_MASK, shift)
+    keep_level(detector, tag, with_sign(count, bits), shift, levels, look)
 
 
 def read_logarithmic(
     detector: Detector, tag: int, readings: Readings, levels: LevelsOut, look: QuickLook
 ) -> None:
     """A set sign bit makes the count too large, which raises a doubt."""
-    scale = detector.encoder.tag_scales[tag]
-    count = log_count(bits_of(readings, tag), scale.exponent)
-    keep_level(detector, tag, count, levels, look)
+    count = log_count(bits_of(readings, tag), detector.encoder.tag_scales[tag].exponent)
+    keep_level(detector, tag, count, 0, levels, look)
 
 
 def read_category(
     detector: Detector, tag: int, readings: Readings, levels: LevelsOut, look: QuickLook
 ) -> None:
     scale = detector.encoder.tag_scales[tag]
-    category = positive_count(bits_of(readings, tag), scale.exponent, look)
+    bits = bits_of(readings, tag)
+    shift = places_to_shift(bits, scale.exponent)
+    category = mantissa_in_place(bits, shift)
     look.doubt = add_doubt(look.doubt, scale.categories - 1 - category)
-    levels[tag] = category
-    screen(detector, tag, category, look)
+    levels[tag] = screen(detector, tag, category, shift, look)
 
 
-def positive_count(bits: int, exponent: int, look: QuickLook) -> int:
-    """A set sign bit makes the shift negative, which raises a doubt."""
-    shift = places_to_shift(bits, exponent)
-    look.doubt = add_doubt(look.doubt, shift)
-    return mantissa_in_place(bits, shift)
+def keep_level(
+    detector: Detector, tag: int, count: int, shift: int, levels: LevelsOut, look: QuickLook
+) -> None:
+    level = screen(detector, tag, count, shift, look)
+    look.doubt = store_level(levels, tag, level, look.doubt)
 
 
-def keep_level(detector: Detector, tag: int, count: int, levels: LevelsOut, look: QuickLook) -> None:
-    offset = screen(detector, tag, count, look)
-    look.doubt = store_level(levels, tag, offset, detector.quiet_counts[tag].centre, look.doubt)
-
-
-def screen(detector: Detector, tag: int, count: int, look: QuickLook) -> int:
-    """Returns the count less the lowest quiet one. The level is made from that, to spare a register."""
+def screen(detector: Detector, tag: int, count: int, shift: int, look: QuickLook) -> int:
+    """Returns the level. A negative shift raises a doubt."""
     quiet = detector.quiet_counts[tag]
+    if not quiet.is_bounded:
+        look.doubt = add_doubt(look.doubt, shift)
+        return minus(count, detector.encoder.tag_scales[tag].centre)
+    # The level is made from the offset, to spare a register.
     offset = minus(count, quiet.lowest)
-    if quiet.is_bounded:
-        look.strays = count_stray(look.strays, offset, quiet.width)
-    return offset
+    look.strays = count_stray(look.strays, offset, quiet.last + 1, shift)
+    return minus(offset, quiet.centre)
 
 
 @primitive
@@ -155,9 +167,9 @@ def places_to_shift(bits: int, exponent: int) -> int:
 
 
 @primitive
-def count_stray(strays: int, offset: int, width: int) -> int:
-    """Adds 1 unless the offset is from 0 to just below the width."""
-    return strays if offset >= 0 and offset < width else strays + 1
+def count_stray(strays: int, offset: int, width: int, shift: int) -> int:
+    """Adds 1 unless the offset is from 0 to just below the width, and 65535 for a negative shift."""
+    return strays + (0 if offset >= 0 and offset < width else 1) + ((shift >> 16) & 0xFFFF)
 
 
 @primitive
@@ -171,10 +183,10 @@ def add_doubt(doubt: int, value: int) -> int:
 
 
 @primitive
-def store_level(levels: LevelsOut, tag: int, count: int, centre: int, doubt: int) -> int:
+def store_level(levels: LevelsOut, tag: int, level: int, doubt: int) -> int:
     """Returns the doubt, raised if the level does not fit 16 bits."""
-    levels[tag] = count - centre
-    return doubt | ((count - centre + LEVEL_LIMIT + 1) >> 1)
+    levels[tag] = level
+    return doubt | ((level + LEVEL_LIMIT + 1) >> 1)
 
 
 @primitive

@@ -6,7 +6,7 @@ residual = (sum of weight * level >> shift) + curve + baseline
 import numpy as np
 
 from dkdc.detector.guard import WILD, Curve, Guard, Relation
-from dkdc.detector.scan.arithmetic import clamp, excess
+from dkdc.detector.scan.arithmetic import add_product, clamp, excess, may_be_outside
 from dkdc.detector.scan.findings import UNREAD, Findings, record
 from dkdc.detector.scan.history import History, levels_before, levels_now
 from dkdc.detector.scan.language import (
@@ -15,6 +15,7 @@ from dkdc.detector.scan.language import (
     for_speed,
     new_array,
     noinline,
+    on_thumb1,
     outside,
     times,
     unlikely,
@@ -30,9 +31,25 @@ def check_relations(guard: Guard, history: History, memories: Memories, found: F
     was = levels_before(history)
     for index, relation in enumerate(guard.weighed):
         if applies(relation, history, now) and (for_speed() or (found.marks[index] & UNREAD) == 0):
-            check_residual(
-                guard, index, weighed_sum(relation, now, was) + bend(relation, now), memories, found
-            )
+            if on_thumb1():
+                check_term_by_term(guard, index, now, was, memories, found)
+            else:
+                check_residual(
+                    guard, index, weighed_sum(relation, now, was) + bend(relation, now), memories, found
+                )
+
+
+@unrolled
+def check_term_by_term(
+    guard: Guard, index: int, now: Levels, was: Levels, memories: Memories, found: Findings
+) -> None:
+    """The same sum, in few registers."""
+    relation = guard.weighed[index]
+    total = 0
+    for term in relation.terms:
+        if term.weight != 0:
+            total = add_product(total, term.weight, (was if term.previous else now)[term.tag])
+    check_residual(guard, index, (total >> relation.shift) + bend(relation, now), memories, found)
 
 
 @compact
@@ -71,19 +88,29 @@ def check_residual(guard: Guard, index: int, weighed: int, memories: Memories, f
     all_remember = guard.remembering == len(guard.weighed)
     remembers = guard.remembering > 0 and (all_remember or index < guard.remembering)
     residual = weighed + (memories.baselines[index] if remembers else relation.baseline)
-    is_out = outside(residual, relation.low - guard.faint, relation.high + guard.faint)
-    # Where each relation is written out, a call that stays in line takes less flash than a jump and back.
-    if not unlikely(not is_out) if for_speed() else unlikely(is_out):
-        residual = record_excursion(guard, residual, index, found)
-    if remembers:
-        memories.sums[index] += residual
+    if on_thumb1():
+        # A call that stays in line takes less flash than a jump and back, and no more time.
+        is_near = may_be_outside(residual, relation.low - guard.faint, relation.high + guard.faint)
+        if not unlikely(not is_near):
+            residual = record_excursion(guard, residual, index, found)
+        if remembers:
+            memories.sums[index] += residual
+    else:
+        # The sum is read beside the baseline, since a load that follows another is quicker.
+        total = memories.sums[index] if remembers else 0
+        if unlikely(outside(residual, relation.low - guard.faint, relation.high + guard.faint)):
+            residual = record_excursion(guard, residual, index, found)
+        if remembers:
+            memories.sums[index] = total + residual
 
 
 @noinline
 def record_excursion(guard: Guard, residual: int, index: int, found: Findings) -> int:
-    """Scores a residual that is outside its band, and returns what it adds to the block's sum."""
+    """Scores a residual that may be outside its band, and returns what it adds to the block's sum."""
     if for_speed() and found.marks[index] & UNREAD:
         return 0
     relation = guard.weighed[index]
-    record(guard, found, index, excess(residual, relation.low, relation.high), residual, index)
+    distance = excess(residual, relation.low, relation.high)
+    if not on_thumb1() or distance > guard.faint:
+        record(guard, found, index, distance, residual, index)
     return clamp(residual, relation.low - WILD, relation.high + WILD)

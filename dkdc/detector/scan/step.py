@@ -32,8 +32,9 @@ from dkdc.detector.scan.language import (
     scalar,
     unlikely,
 )
+from dkdc.detector.scan.levels import STRAYED
 from dkdc.detector.scan.maintenance import Maintenance, follow_input
-from dkdc.detector.scan.quick_levels import STRAYED, read, read_and_screen, screens
+from dkdc.detector.scan.quick_levels import read, read_and_screen, screens
 from dkdc.detector.scan.ranking import copy_names, name_nobody
 from dkdc.detector.scan.reconstruction import blame_errors, error_steps, give_logits
 from dkdc.detector.scan.smoothing import Smoothed, smooth

@@ -8,7 +8,7 @@ import numpy as np
 from dkdc.detector.guard import MARGIN, NEVER, PEAK_SHIFT, TOP_SCORE, Guard
 from dkdc.detector.scan.findings import FAILED_LATELY, Findings, record
 from dkdc.detector.scan.history import MISSING_NOW, History, levels_now
-from dkdc.detector.scan.language import Struct, array, noinline, scalar, unlikely
+from dkdc.detector.scan.language import Struct, array, scalar, unlikely
 from dkdc.detector.scan.turns import end_of_turn, first_in_turn
 
 
@@ -22,7 +22,6 @@ class Stills(Struct):
     """The levels a block ago."""
 
 
-@noinline
 def check_stillness(guard: Guard, history: History, stills: Stills, found: Findings, turn: int) -> None:
     """Compares each tag whose turn it is with its level a block ago."""
     now = levels_now(history)
@@ -33,11 +32,12 @@ def check_stillness(guard: Guard, history: History, stills: Stills, found: Findi
     ):
         watch = guard.stillness[index]
         level = now[watch.tag]
+        has_moved = level != stills.samples[index]
         is_missing = unlikely(gaps) and (history.missing[watch.tag] & MISSING_NOW) != 0
         if is_missing and found.marks[first + index] & FAILED_LATELY:
             # A frozen tag stays so while it has no reading.
             stills.frozen_for = guard.block
-        elif level != stills.samples[index] or is_missing or history.phases & watch.paused_in:
+        elif has_moved or is_missing or history.phases & watch.paused_in:
             stills.samples[index] = level
             stills.still_for[index] = 0
         else:

@@ -6,16 +6,19 @@ from importlib.resources import files
 from math import ceil
 
 from dkdc.detector.compiler.device import device_scan
+from dkdc.detector.compiler.expressions import Form
 from dkdc.detector.compiler.longest_path import most_operations
 from dkdc.detector.compiler.program import (
     Allocate,
     ArrayType,
     Cell,
     Command,
+    For,
     Function,
     Node,
     Operation,
     Variable,
+    While,
     walk,
 )
 from dkdc.detector.compiler.pruning import reached
@@ -61,7 +64,8 @@ class PrintedScan:
     def __init__(self, detector: Detector, options: ExportOptions) -> None:
         self._detector, self._options = detector, options
         self._for_speed = options.optimize == "speed"
-        self._scan = device_scan(detector, for_speed=self._for_speed)
+        speed: Form = "thumb1 speed" if options.core.instructions == "thumb1" else "speed"
+        self._scan = device_scan(detector, speed if self._for_speed else "loops")
         self._structs = Structs(self._scan, options.prefix)
 
     def public_types(self) -> dict[str, str]:
@@ -89,10 +93,7 @@ class PrintedScan:
         return ceil(each * most_operations(self._detector, self._scan) / _ROUNDED_TO) * _ROUNDED_TO
 
     def flash_bound(self) -> int:
-        """Bytes of flash that `sources` will not exceed when compiled with -O2 or -Os.
-
-        The exception is looped code under clang's -O2, which writes short loops out again.
-        """
+        """Bytes of flash that `sources` will not exceed when compiled with -O2 or -Os."""
         size = _BYTES_TO_AN_OPERATION.get(self._options.core.instructions, _BYTES_ELSEWHERE)
         if self._options.core.is_riscv and self._options.optimize == "size":
             size = _BYTES_IN_RISCV_LOOPS
@@ -185,6 +186,8 @@ def _primitives(functions: list[Function], *, for_speed: bool) -> list[str]:
         match node:
             case Operation("outside" | "times" | "bits_of" as name) | Command("clear" as name):
                 names.append(name)
+            case For() | While():
+                names.append("rolled")
             case Cell() if about_a_middle(node):
                 names.append("pinned")
     folder = files("dkdc_export") / "primitives"

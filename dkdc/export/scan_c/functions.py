@@ -38,6 +38,7 @@ from dkdc.export.scan_c.structs import array_declaration
 
 _COMPOUND = ("+", "-", "|", "&", "^")
 _READS_TO_NAME_A_ROW = 2
+_WRITTEN_OUT = frozenset({"noinline", "unrolled"})
 _NARROW_RESULTS = {"read": np.uint8}
 """Status bits."""
 
@@ -47,6 +48,7 @@ class FunctionPrinter:
         self, function: Function, expressions: Expressions, tables: Tables, *, for_speed: bool
     ) -> None:
         self._is_compact = for_speed and "compact" in function.marks
+        self._is_written_out = for_speed and function.marks >= _WRITTEN_OUT
         self._function, self._c, self._tables = function, expressions, tables
         self._names = {node.name for node in walk(function.body) if isinstance(node, Variable)}
         self._names |= {table.name for table in expressions.tables.values()}
@@ -68,7 +70,7 @@ class FunctionPrinter:
 
     def _signature(self) -> str:
         function = self._function
-        parameters = ", ".join(self._declared(own.type, identifier(own.name)) for own in function.parameters)
+        parameters = ", ".join(map(self._parameter, function.parameters))
         if self._public_name:
             return (
                 f"{type_name(self._result) if function.returns else 'void'} {self._public_name}({parameters})"
@@ -76,6 +78,11 @@ class FunctionPrinter:
         head = f"{function.name}({parameters or 'void'})"
         linkage = "COMPACT" if self._is_compact else "NOINLINE" if "noinline" in function.marks else "INLINE"
         return f"{linkage} {self._declared(function.returns, head) if function.returns else f'void {head}'}"
+
+    def _parameter(self, parameter: Variable) -> str:
+        """Told that its arguments lie apart, a compiler can keep a level from one check to the next."""
+        lies_apart = self._is_written_out and parameter.type is not int
+        return self._declared(parameter.type, "RESTRICT " * lies_apart + identifier(parameter.name))
 
     def _declared(self, kind: Type, name: str, *, is_constant: bool = False) -> str:
         const = "const " * is_constant
@@ -160,7 +167,8 @@ class FunctionPrinter:
             case For():
                 return self._for(statement, declared)
             case While(condition, body):
-                return [f"while ({c.condition(condition)}) {{", *indented(self._block(body, declared)), "}"]
+                head = f"ROLLED while ({c.condition(condition)}) {{"
+                return [head, *indented(self._block(body, declared)), "}"]
             case Return(None):
                 return ["return;"]
             case Return(value) if value:
@@ -202,7 +210,7 @@ class FunctionPrinter:
         if not isinstance(loop.stop, Constant | Variable) or _sets(loop.body, loop.stop):
             head, stop = f"{head}, {name}_end = {stop}", f"{name}_end"
         body = self._block(loop.body, declared | {counter})
-        return [f"for ({head}; {name} < {stop}; {name}++) {{", *indented(body), "}"]
+        return [f"ROLLED for ({head}; {name} < {stop}; {name}++) {{", *indented(body), "}"]
 
     def _through_table(self, loop: For, table: Table, declared: frozenset[Variable]) -> list[str]:
         """A loop whose counter only picks a row steps a pointer instead."""
@@ -221,8 +229,8 @@ class FunctionPrinter:
         end = f"*const {name}_end = {end}"
         # Left to itself at -Os, GCC tests first and jumps back, which is a third slower.
         if has_rows and self._is_only_use(name):
-            return [f"{first}, {end};", "do {", *body, f"}} while (++{name} < {name}_end);"]
-        return [f"for ({first}, {end}; {name} < {name}_end; {name}++) {{", *body, "}"]
+            return [f"{first}, {end};", "ROLLED do {", *body, f"}} while (++{name} < {name}_end);"]
+        return [f"ROLLED for ({first}, {end}; {name} < {name}_end; {name}++) {{", *body, "}"]
 
     def _is_only_use(self, name: str) -> bool:
         """Whether one loop alone has a counter of this name, so that it may outlast the loop."""

@@ -168,15 +168,27 @@ def _packed(fields: list[_Field]) -> list[_Field]:
 
 
 def _all_packed(fields: list[_Field]) -> list[_Field]:
-    """Bit-fields, each in the first word that has room for it, from the widest down."""
-    packed = [replace(own, bits=_bits_for(own.values), is_packed=True) for own in fields]
-    if sum(own.bits for own in packed) <= _BYTE_BITS and all(own.storage is np.uint8 for own in packed):
-        return [replace(own, unit=_BYTE_BITS) for own in packed]
+    """Bit-fields. They are widened to whole bytes, which are quicker to read, if the row grows no longer."""
+    tight = [replace(own, bits=_bits_for(own.values), is_packed=True) for own in fields]
+    if sum(own.bits for own in tight) <= _BYTE_BITS and all(own.storage is np.uint8 for own in tight):
+        return [replace(own, unit=_BYTE_BITS) for own in tight]
+    in_bytes = [replace(own, bits=_whole_bytes(own.bits)) for own in tight]
+    return min(_in_words(in_bytes), _in_words(tight), key=_row_bytes)
+
+
+def _whole_bytes(bits: int) -> int:
+    """But never a whole word: C would then do the field's sums as unsigned."""
+    rounded = bits + -bits % _BYTE_BITS
+    return rounded if rounded < _WORD_BITS else bits
+
+
+def _in_words(fields: list[_Field]) -> list[_Field]:
+    """Each goes in the first word that has room. The widest goes at the top, where one shift reads it."""
     words: list[list[_Field]] = [[] for _ in fields]
-    for own in sorted(packed, key=lambda own: -own.bits):
+    for own in sorted(fields, key=lambda own: -own.bits):
         roomy = (word for word in words if sum(other.bits for other in word) + own.bits <= _WORD_BITS)
         next(roomy).append(own)
-    return [own for word in words for own in word]
+    return [own for word in words for own in reversed(word)]
 
 
 def _bits_for(values: list[int]) -> int:

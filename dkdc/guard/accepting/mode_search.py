@@ -115,6 +115,6 @@ def _to_range_limit(evidence: Evidence, tag: int, edge: int, above: bool) -> flo
             continue
         if [term.tag for term in check.terms] == [tag]:
             residual = check.high + MARGIN if above else check.low - MARGIN
-            limit = (residual - check.baseline) * 2**check.shift / check.own_weight
+            limit = (residual - check.baseline) * 2**check.shift / check.terms[0].weight
             return float(limit - edge if above else edge - limit)
     return np.inf
