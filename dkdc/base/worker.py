@@ -10,7 +10,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from functools import partial
+from importlib import import_module
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -29,8 +32,10 @@ _BROKEN = (OSError, EOFError, pickle.UnpicklingError)
 class Worker:
     """Does its jobs in turn. It only saves time: a job must give the same result in either process."""
 
-    def __init__(self, jobs: IO[bytes], results: IO[bytes], courier: ThreadPoolExecutor) -> None:
-        self._jobs, self._results, self._courier = jobs, results, courier
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin and process.stdout
+        self._process, self._jobs, self._results = process, process.stdin, process.stdout
+        self._courier = ThreadPoolExecutor(1)
 
     def start(self, job: Callable[..., Item]) -> Callable[..., Item]:
         """Gives a function that waits for the result, to be called once. The job must pickle.
@@ -50,9 +55,21 @@ class Worker:
 
         return result
 
+    def load(self, *modules: str) -> None:
+        """Has it import what later jobs need."""
+        self.start(partial(_import, modules))
+
     def wait(self) -> None:
         """Until the jobs that were given so far are done."""
         self._courier.submit(lambda: None).result()
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._courier.shutdown(cancel_futures=True)
+        with suppress(OSError):  # part of a job may be unsent
+            self._jobs.close()
+        self._results.close()
+        self._process.wait()
 
     def _ask(self, parcel: _Parcel) -> bytes:
         _send(parcel, self._jobs)
@@ -60,9 +77,38 @@ class Worker:
         return answer
 
 
+_early: ContextVar[Worker | None] = ContextVar("early", default=None)
+
+
+def has_second_core() -> bool:
+    return (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1) > 1
+
+
+@contextmanager
+def started_early(*modules: str) -> Iterator[None]:
+    """Starts the worker that `second_process` will give, so that both processes can import at once."""
+    with _new_process() as worker:
+        worker.load(*modules)
+        token = _early.set(worker)
+        try:
+            yield
+        finally:
+            _early.reset(token)
+
+
 @contextmanager
 def second_process() -> Iterator[Worker]:
     """The process ends with the block, whatever it is doing, and also if this process is killed."""
+    early = _early.get()
+    with nullcontext(early) if early else _new_process() as worker:
+        try:
+            yield worker
+        finally:
+            worker.stop()
+
+
+@contextmanager
+def _new_process() -> Iterator[Worker]:
     path = os.pathsep.join(map(str, sys.path))
     with TemporaryDirectory(prefix="dkdc-", ignore_cleanup_errors=True) as scratch:  # a kill skips clean-ups
         process = subprocess.Popen(
@@ -72,17 +118,16 @@ def second_process() -> Iterator[Worker]:
             stderr=subprocess.DEVNULL,  # a job that fails is done again here, where its error is raised
             env=os.environ | {"PYTHONPATH": path, "TMPDIR": scratch, "OMP_NUM_THREADS": "1"},
         )
-        assert process.stdin and process.stdout
-        courier = ThreadPoolExecutor(1)
+        worker = Worker(process)
         try:
-            yield Worker(process.stdin, process.stdout, courier)
+            yield worker
         finally:
-            process.kill()
-            courier.shutdown(cancel_futures=True)
-            with suppress(OSError):  # part of a job may be unsent
-                process.stdin.close()
-            process.stdout.close()
-            process.wait()
+            worker.stop()
+
+
+def _import(modules: tuple[str, ...]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:

@@ -1,9 +1,13 @@
 """`dkdc build`."""
 
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import click
 
+from dkdc.base.garbage import seldom_collecting
+from dkdc.base.worker import has_second_core, started_early
 from dkdc.cli import training_options as shared
 from dkdc.cli.bench import print_result
 from dkdc.cli.common import (
@@ -38,14 +42,17 @@ def command(**options: Any) -> None:
 
     It trains, distils, measures and exports. With no LOG it uses the built-in simulated water plant.
     """
-    from dkdc.api.build import build
+    with seldom_collecting(), _worker_importing_too():
+        from dkdc.api.build import build
+
+        with progress_bars() as progress:
+            run = build(**options, progress=progress)
+
     from dkdc.report.blind_spots import blind_spot_findings
     from dkdc.report.findings import alarm_findings, training_findings
     from dkdc.report.noise import budget_findings, noise_warnings
     from dkdc.report.page import REPORT
 
-    with progress_bars() as progress:
-        run = build(**options, progress=progress)
     result = run.bench
     assert result is not None
     print_warnings(noise_warnings(run))
@@ -68,3 +75,10 @@ def command(**options: Any) -> None:
         f"\n  Judge another log     dkdc score {folder} LOG   (or predict, or explain)"
         f"\n  Make firmware         dkdc firmware {folder} --board BOARD   (dkdc boards lists them)"
     )
+
+
+def _worker_importing_too() -> AbstractContextManager[None]:
+    """The imports take most of a second, in which the second core would stand idle."""
+    if "dkdc.api.build" in sys.modules or not has_second_core():
+        return nullcontext()
+    return started_early("dkdc.api.build")

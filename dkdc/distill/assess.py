@@ -29,7 +29,7 @@ from dkdc.records.assessment import (
 from dkdc.records.models import Student, Teacher
 
 _BLOCK_CELLS = 4_000_000
-_HIDDEN_ROWS = 400
+_HIDDEN_ROWS = 300
 _COMPARING = "Comparing the models"
 _LOGIT_STEP = 12 / 255
 """A float model's logits are smoothed as a student's are: in int8, with about the same range."""

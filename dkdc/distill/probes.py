@@ -17,7 +17,7 @@ from dkdc.detector.encoder import Encoder
 from dkdc.detector.remembering import restarts
 from dkdc.distill.mlp import Mlp, untrained
 from dkdc.distill.pool import make_pool
-from dkdc.distill.pruning import weight_effects
+from dkdc.distill.pruning import Sample, weight_effects
 from dkdc.distill.recipe import Recipe, Schedule
 from dkdc.distill.rows import WIDEST_MARGIN, Judge, capped, codes_of, known_judge, rows_and_judge
 from dkdc.distill.slopes import cross_entropy_slope, one_hot
@@ -66,7 +66,7 @@ class _Outcome:
     def effects(self) -> Float64:
         """How far each input moves the logits."""
         effects: Float64 = np.linalg.norm(
-            weight_effects(self.network, self.rows.examples.sample().codes), axis=0
+            weight_effects(self.network, Sample(self.rows.examples.sample().codes)), axis=0
         )
         return effects
 

@@ -15,7 +15,7 @@ from dkdc.distill.losses import dkd_loss, kd_loss
 from dkdc.distill.memory import with_smoothing, without_idle_averages
 from dkdc.distill.mlp import Mlp, student_shape, untrained
 from dkdc.distill.pool import make_pool
-from dkdc.distill.pruning import pruned, without_idle_units
+from dkdc.distill.pruning import Sample, pruned, without_idle_units
 from dkdc.distill.quantise import quantise
 from dkdc.distill.recipe import Loss, Recipe
 from dkdc.distill.rows import Judge, Rows, codes_of
@@ -104,7 +104,7 @@ class _Course:
         sparsities = sorted(set(settings.sparsities) - {0})
         rung_steps = max(round(steps * settings.prune_steps), 1)
         total = steps + rung_steps * len(sparsities)
-        sample = self.examples.sample().codes
+        sample = Sample(self.examples.sample().codes)
 
         network, history = self._fit(start, "student", steps, ramp, trainer.within(title, 0, total, steps))
         best = self._validation_f1(network)

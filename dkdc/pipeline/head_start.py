@@ -1,20 +1,15 @@
 """What a second process does while the teacher trains."""
 
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from importlib import import_module
 
 from dkdc.base.threads import SideThreads
-from dkdc.base.worker import Worker
+from dkdc.base.worker import Worker, has_second_core
 from dkdc.distill.trees import TreeLogits, Trees
 from dkdc.encoding import fit_encoder
 from dkdc.pipeline.guards import GuardFit, Guards, covering
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.pipeline.training_data import TrainingData
-from dkdc.records.models import Student
 
 _FEWEST_STEPS = 1000
 """Of the student. A shorter training is over before another process has imported torch."""
@@ -25,10 +20,11 @@ _MOST_CELLS_TO_SEND = 6_000_000
 
 
 def is_worth_a_worker(data: TrainingData) -> bool:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if not has_second_core():
+        return False
     if data.has_attacks:
-        return cores > 1 and data.recipe.student.schedule.steps(len(data.split.train)) >= _FEWEST_STEPS
-    return cores > 1 and data.log.readings.size >= _FEWEST_CELLS
+        return data.recipe.student.schedule.steps(len(data.split.train)) >= _FEWEST_STEPS
+    return data.log.readings.size >= _FEWEST_CELLS
 
 
 @dataclass(frozen=True)
@@ -42,11 +38,11 @@ class HeadStart:
         data: TrainingData, alarm: AlarmSettings, seed: int, worker: Worker, threads: SideThreads
     ) -> "HeadStart":
         log, split, guards = data.log, data.split, Guards()
+        worker.load("dkdc.bench.on_core")
         if not data.has_attacks:
-            worker.start(partial(_load, "dkdc.bench.on_core"))
             return HeadStart(worker, guards, None)
         trees = worker.start(Trees.of(log, split, data.test, data.recipe.baselines, seed).logits)
-        worker.start(partial(_load, "dkdc.distill.student"))
+        worker.load("dkdc.distill.student", "sklearn.manifold")
         if data.recipe.data.scaling == "curves":
             # Every curve has the same levels. Where the student ends with others, its guards are fitted anew.
             encoder = fit_encoder(log, split.train)
@@ -58,14 +54,3 @@ class HeadStart:
                 for fit in fits:
                     guards.begin_in(worker, fit)
         return HeadStart(worker, guards, trees)
-
-    def start_bare_student(self, training: Callable[..., Student]) -> Callable[..., Student]:
-        student = self.worker.start(training)
-        # It ends before the distilled one, which leaves time to get ready for the end of the build.
-        self.worker.start(partial(_load, "dkdc.report.page", "sklearn.manifold", "dkdc.bench.on_core"))
-        return student
-
-
-def _load(*modules: str) -> None:
-    for module in modules:
-        import_module(module)

@@ -99,7 +99,7 @@ class Pipeline:
         data, rows = self.data, self._student_rows(teacher)
         distilled, bare = (self._student_job(rows, teacher, bare=bare) for bare in (False, True))
         if self.head_start and self.head_start.trees:
-            bare, trees = self.head_start.start_bare_student(bare), self.head_start.trees
+            bare, trees = self.head_start.worker.start(bare), self.head_start.trees
         else:
             trees = Trees.of(data.log, data.split, data.test, data.recipe.baselines, self.seed).logits
         models = (teacher, distilled(progress=self.progress), bare(progress=self.progress), trees())

@@ -14,7 +14,7 @@ from dkdc.data.split import shuffled_split
 from dkdc.distill import trainer
 from dkdc.distill.assess import assess
 from dkdc.distill.mlp import untrained
-from dkdc.distill.pruning import without_idle_units
+from dkdc.distill.pruning import Sample, without_idle_units
 from dkdc.distill.quantise import quantise
 from dkdc.distill.recipe import load_recipe, override
 from dkdc.distill.teacher import train_teacher
@@ -228,7 +228,7 @@ def test_rewriting_for_int8_changes_no_verdict():
     sizes = np.float32([0, *10.0 ** rng.uniform(-1, 2, 9)])
     network = FloatNetwork((FloatLayer(first.weights * sizes[:, None], first.bias), second, last))
     codes = rng.integers(-128, 128, (500, 6), dtype=np.int8)
-    rewritten = equalised(without_idle_units(network, codes), codes)
+    rewritten = equalised(without_idle_units(network, Sample(codes)), codes)
     before, after = network.logits(codes), rewritten.logits(codes)
     assert len(rewritten.layers[0].bias) < 10
     np.testing.assert_allclose(after - after[:, :1], before - before[:, :1], atol=0.02)
