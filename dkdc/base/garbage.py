@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_NEW_OBJECTS = 50_000
+_NEW_OBJECTS = 250_000
 """Between collections. At Python's default, a build walks through all of torch's objects several times."""
 
 

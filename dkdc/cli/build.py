@@ -1,5 +1,6 @@
 """`dkdc build`."""
 
+import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -81,4 +82,5 @@ def _worker_importing_too() -> AbstractContextManager[None]:
     """The imports take most of a second, in which the second core would stand idle."""
     if "dkdc.api.build" in sys.modules or not has_second_core():
         return nullcontext()
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # a build uses no more, and idle ones spin as they start
     return started_early("dkdc.api.build")

@@ -1,14 +1,18 @@
 """The detector as C that needs no runtime."""
 
 from dataclasses import replace
+from functools import partial
 
 from dkdc.base.errors import DkdcError
 from dkdc.detector.detector import Detector
+from dkdc.detector.latest import Latest
 from dkdc.export.common import common_flash_bound, common_sources, no_network_sources
 from dkdc.export.kernels import network_sources
 from dkdc.export.kernels.choice import FlashLimitError
 from dkdc.export.options import ExportOptions, Files
 from dkdc.export.tuning import bytes_beside_network, scan_options
+
+_networks: Latest[Files] = Latest()
 
 
 def export_c(detector: Detector, options: ExportOptions) -> Files:
@@ -35,4 +39,5 @@ def export_c(detector: Detector, options: ExportOptions) -> Files:
 def _network_sources(detector: Detector, options: ExportOptions) -> Files:
     if detector.network is None:
         return no_network_sources(options.prefix)
-    return network_sources(detector.network, options, bytes_beside_network(detector, options))
+    make = partial(network_sources, detector.network, options, bytes_beside_network(detector, options))
+    return _networks.get(detector, replace(options, period_seconds=None), make)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, get_args
 
 from dkdc.detector.compiler.tables import Column, Table
 from dkdc.detector.scan.language import Slot, Storage, Struct, slots
@@ -193,7 +193,9 @@ def walk(node: Node | tuple[Node, ...]) -> Iterator[Node]:
             pending.extend(reversed(current))
         else:
             yield current
-            pending.extend(reversed(_parts(current).values()))
+            for name in reversed(_FIELD_NAMES[type(current)]):
+                if isinstance(part := getattr(current, name), _PARTS):
+                    pending.append(part)
 
 
 def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
@@ -206,10 +208,14 @@ def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _parts(node: Node) -> dict[str, Any]:
-    if isinstance(node, Constant | Variable):
-        return {}
-    values = ((own.name, getattr(node, own.name)) for own in fields(node))
-    return {name: value for name, value in values if isinstance(value, _PARTS)}
+    return {
+        name: part for name in _FIELD_NAMES[type(node)] if isinstance(part := getattr(node, name), _PARTS)
+    }
 
 
+_FIELD_NAMES: dict[type, tuple[str, ...]] = {
+    kind: () if kind in (Constant, Variable) else tuple(own.name for own in fields(kind))
+    for kind in get_args(Node)
+}
+"""Those that may hold parts."""
 _PARTS = (tuple, Constant, Variable, Member, Element, Cell, Operation, Call)
