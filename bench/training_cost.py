@@ -14,6 +14,7 @@ from results_page import publish, table
 
 ROWS = 1_000_000
 TAGS = 51
+SAMPLE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ def write_log(rows: int, path: Path) -> None:
     frame.with_columns(labels, pl.Series("time", data.times)).write_parquet(path)
 
 
+def memory_in_use(pid: int) -> int:
+    """Bytes of a process and of its children. Pages of the libraries that both load count twice."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:  # it has just ended
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(memory_in_use(int(child)) for child in children)
+
+
 def build_cost(rows: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "plant.parquet"
@@ -44,10 +55,15 @@ def build_cost(rows: int) -> Cost:
         writer.join()
         start = time.perf_counter()
         build = subprocess.Popen([sys.executable, "-m", "dkdc", "build", log], cwd=folder, stdout=sys.stderr)
-        _, status, usage = os.wait4(build.pid, 0)
+        together = 0
+        while not (ended := os.wait4(build.pid, os.WNOHANG))[0]:
+            together = max(together, memory_in_use(build.pid))
+            time.sleep(SAMPLE_SECONDS)
+        _, status, usage = ended
         if status:
             sys.exit("The build failed.")
-        return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+        peak = max(together, usage.ru_maxrss * 1024)
+        return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 
 
 def recursive_epoch_seconds() -> float:
@@ -86,7 +102,8 @@ def main() -> None:
         "Cost of a build on a long log",
         table(["Rows", "Seconds", "CPU seconds", "Peak GB"], lines),
         "Each is a whole `dkdc build` process with no options, on a Parquet file of the simulated plant with "
-        f"{TAGS} tags: reading, teacher, student, baselines, guard, bench, report and exports. One epoch of "
+        f"{TAGS} tags: reading, teacher, student, baselines, guard, bench, report and exports. Memory is "
+        "that of both its processes together. One epoch of "
         f"the recursive teacher over a million rows takes {epoch:.0f} s, estimated in the same run from its "
         "fastest steps (the SWaT shape in [teacher_step.md](teacher_step.md)).",
         goals=goals,

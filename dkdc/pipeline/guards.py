@@ -1,9 +1,9 @@
 """A build's two guards. They need no student, so they can be fitted while other work goes on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,72 +13,93 @@ from dkdc.base.progress import Notify, Progress, silent
 from dkdc.base.threads import SideThreads
 from dkdc.base.worker import Worker
 from dkdc.data.dataset import Dataset
+from dkdc.data.split import Split
 from dkdc.detector.detector import Detector
 from dkdc.detector.encoder import Encoder
+from dkdc.encoding import fit_encoder
 from dkdc.encoding.scales import fit_scales
 from dkdc.guard.fit import fit_guard_alone
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.scores.budget import false_alarms_per_row
 
-_Outcome = tuple[Detector | None, list[str]]
-"""The guard alone, and what the user should hear of it."""
+
+@dataclass(frozen=True)
+class FittedGuard:
+    key: str
+    """Of all that it was fitted from but the log. Curves and averages do not matter to a guard."""
+    encoder: Encoder
+    guard_alone: Detector | None
+    notes: list[str]
+
+    def told(self, notify: Notify) -> Detector | None:
+        """The guard alone, or None where the rows were too few. `notify` hears of the fit."""
+        for note in self.notes:
+            notify(note)
+        return self.guard_alone and replace(self.guard_alone, encoder=self.encoder)
+
+
+EarlyFit = Callable[..., FittedGuard]
+"""Waits for a fit that was begun before there was a student. It takes `progress`."""
+
+
+def fitted_guard(
+    log: Dataset,
+    rows: Int64,
+    encoder: Encoder,
+    alarm: AlarmSettings,
+    progress: Progress,
+    early: EarlyFit | None = None,
+) -> FittedGuard:
+    """The `early` fit serves, unless the student has ended with other levels than were expected."""
+    key = fingerprint((rows, encoder.scales, alarm))
+    if early and (found := early(progress=progress)).key == key:
+        return replace(found, encoder=encoder)
+    notes: list[str] = []
+    per_row = false_alarms_per_row(log, alarm.false_alarms)
+    guard_alone = fit_guard_alone(log, rows, encoder, per_row, notes.append, alarm.standing_hours, progress)
+    return FittedGuard(key, encoder, guard_alone, notes)
 
 
 @dataclass(frozen=True)
-class GuardFit:
+class ExpectedGuards:
+    """With the levels that a student nearly always ends with: every curve has the same."""
+
     log: Dataset
-    rows: Int64
-    encoder: Encoder
+    split: Split
     alarm: AlarmSettings
 
-    @property
-    def key(self) -> str:
-        """A guard reads levels, so the encoder's curves and averages do not matter to it."""
-        return fingerprint((self.rows, self.encoder.scales, self.alarm))
+    def begin_in(self, worker: Worker) -> list[EarlyFit]:
+        return [worker.start(partial(self._fitted, rows)) for rows in self._sides]
 
-    def __call__(self, progress: Progress = silent) -> _Outcome:
-        notes: list[str] = []
-        per_row, hours = false_alarms_per_row(self.log, self.alarm.false_alarms), self.alarm.standing_hours
-        return fit_guard_alone(
-            self.log, self.rows, self.encoder, per_row, notes.append, hours, progress
-        ), notes
-
-
-class Guards:
-    """Keeps the fits that have been begun, all on one log."""
-
-    def __init__(self) -> None:
-        self._begun: dict[str, Callable[..., _Outcome]] = {}
-
-    def begin_in(self, worker: Worker, fit: GuardFit) -> None:
-        if fit.key not in self._begun:
-            self._begun[fit.key] = worker.start(fit)
-
-    def begin_beside(self, threads: SideThreads, fit: GuardFit, *after: Callable[[], object]) -> None:
-        """It first waits for whatever is in `after`."""
-
-        def when_due() -> _Outcome:
-            for wait in after:
-                wait()
-            return fit()
-
-        if fit.key not in self._begun:
-            outcome = threads.start(when_due)
-            self._begun[fit.key] = lambda progress: outcome()
-
-    def begin_in_turn(self, threads: SideThreads, worker: Worker, fits: Sequence[GuardFit]) -> None:
+    def begin_in_turn(self, threads: SideThreads, worker: Worker) -> list[EarlyFit]:
         """On threads, one at a time, each once the worker has left its core free."""
-        earlier: list[Callable[[], object]] = []
-        for fit in fits:
-            self.begin_beside(threads, fit, *earlier, worker.wait)
-            earlier = [partial(self._begun[fit.key], progress=silent)]
 
-    def fitted(self, fit: GuardFit, notify: Notify, progress: Progress) -> Detector | None:
-        """The guard alone, or None where the rows are too few. A fit that was not begun is done now."""
-        guard_alone, notes = self._begun.pop(fit.key, fit)(progress=progress)
-        for note in notes:
-            notify(note)
-        return guard_alone and replace(guard_alone, encoder=fit.encoder)
+        def begin(rows: Int64, earlier: list[EarlyFit]) -> EarlyFit:
+            def when_due() -> FittedGuard:
+                for wait in earlier:
+                    wait()
+                worker.wait()
+                return self._fitted(rows)
+
+            result = threads.start(when_due)
+            return lambda progress=silent: result()
+
+        fits: list[EarlyFit] = []
+        for rows in self._sides:
+            fits.append(begin(rows, fits.copy()))
+        return fits
+
+    @property
+    def _sides(self) -> list[Int64]:
+        """The trial guard's rows, and then those of the guard that ships."""
+        return [self.split.learnt_from, *([self.split.every_row] if len(self.split.test) else [])]
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return fit_encoder(self.log, self.split.train)
+
+    def _fitted(self, rows: Int64, progress: Progress = silent) -> FittedGuard:
+        return fitted_guard(self.log, rows, covering(self._encoder, self.log, rows), self.alarm, progress)
 
 
 def covering(encoder: Encoder, log: Dataset, rows: Int64) -> Encoder:

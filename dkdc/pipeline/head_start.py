@@ -1,13 +1,12 @@
 """What a second process does while the teacher trains."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from dkdc.base.threads import SideThreads
 from dkdc.base.worker import Worker, has_second_core
 from dkdc.distill.trees import TreeLogits, Trees
-from dkdc.encoding import fit_encoder
-from dkdc.pipeline.guards import GuardFit, Guards, covering
+from dkdc.pipeline.guards import EarlyFit, ExpectedGuards
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.pipeline.training_data import TrainingData
 
@@ -30,27 +29,22 @@ def is_worth_a_worker(data: TrainingData) -> bool:
 @dataclass(frozen=True)
 class HeadStart:
     worker: Worker
-    guards: Guards
-    trees: Callable[[], TreeLogits] | None
+    trees: Callable[[], TreeLogits] | None = None
+    guards: Sequence[EarlyFit] = ()
 
     @staticmethod
     def of(
         data: TrainingData, alarm: AlarmSettings, seed: int, worker: Worker, threads: SideThreads
     ) -> "HeadStart":
-        log, split, guards = data.log, data.split, Guards()
+        log, split = data.log, data.split
         worker.load("dkdc.bench.on_core")
         if not data.has_attacks:
-            return HeadStart(worker, guards, None)
+            return HeadStart(worker)
         trees = worker.start(Trees.of(log, split, data.test, data.recipe.baselines, seed).logits)
         worker.load("dkdc.distill.student", "sklearn.manifold")
-        if data.recipe.data.scaling == "curves":
-            # Every curve has the same levels. Where the student ends with others, its guards are fitted anew.
-            encoder = fit_encoder(log, split.train)
-            sides = (split.learnt_from, split.every_row)
-            fits = [GuardFit(log, rows, covering(encoder, log, rows), alarm) for rows in sides]
-            if log.readings.size > _MOST_CELLS_TO_SEND:
-                guards.begin_in_turn(threads, worker, fits)
-            else:
-                for fit in fits:
-                    guards.begin_in(worker, fit)
-        return HeadStart(worker, guards, trees)
+        if data.recipe.data.scaling != "curves":
+            return HeadStart(worker, trees)
+        guards = ExpectedGuards(log, split, alarm)
+        if log.readings.size > _MOST_CELLS_TO_SEND:
+            return HeadStart(worker, trees, guards.begin_in_turn(threads, worker))
+        return HeadStart(worker, trees, guards.begin_in(worker))

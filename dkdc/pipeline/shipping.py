@@ -1,7 +1,8 @@
 """Scores a trial detector on the test rows, and then ships one whose guard has learnt those rows too."""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,7 @@ from dkdc.detector.network import Network
 from dkdc.encoding import fit_encoder
 from dkdc.guard.glitches import find_glitches
 from dkdc.pipeline.detector import joined
-from dkdc.pipeline.guards import GuardFit, Guards, covering
+from dkdc.pipeline.guards import EarlyFit, FittedGuard, covering, fitted_guard
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.records.noise import Noise
 from dkdc.report.glitches import glitch_note
@@ -47,8 +48,8 @@ class Shipping:
     """The split's test rows, or else another log, which is never learnt from."""
     student: tuple[Encoder, Network] | None
     alarm: AlarmSettings
-    guards: Guards = field(default_factory=Guards)
-    """Those that have been begun already."""
+    early_guards: Sequence[EarlyFit] = ()
+    """Those that have been begun: the trial's, and then the one that ships."""
 
     @one_thread()
     def records(self, notify: Notify, progress: Progress = silent) -> Records:
@@ -92,38 +93,39 @@ class Shipping:
         """The trial detector before and after its student is silenced, and the detector that ships."""
         progress(_FITTING, 0, 2)
         learnt = self.split.learnt_from
+        first_half, second_half = (as_step(progress, _FITTING, step, 2) for step in (0, 1))
         if len(self.split.test) == 0:
-            fitted = self._fitted(notify, notify, as_step(progress, _FITTING, 0, 2))
+            fitted = self._fitted(notify, notify, first_half)
             shipped = trial = self._silenced(fitted, learnt, notify)
         else:
-            second_fit = self._guard_fit(self.split.every_row)
-            if self.log.readings.size <= _MOST_CELLS_AT_ONCE:
-                self.guards.begin_beside(threads, second_fit)
+            every = self.split.every_row
+            second_guard = partial(self._guard, every, next(iter(self.early_guards[1:]), None))
+            begun = threads.start(second_guard) if self.log.readings.size <= _MOST_CELLS_AT_ONCE else None
             # What the user hears of the guard, and of silencing the student, is about what ships.
-            fitted = self._fitted(notify, unheard, as_step(progress, _FITTING, 0, 2))
+            fitted = self._fitted(notify, unheard, first_half)
             progress(_FITTING, 1, 2)
             silenced = threads.start(partial(self._silenced, fitted, learnt, unheard))
-            shipped = self._having_learnt(fitted, second_fit, notify, as_step(progress, _FITTING, 1, 2))
+            shipped = self._having_learnt(
+                fitted, begun() if begun else second_guard(second_half), every, notify
+            )
             trial = silenced()
         progress(_FITTING, 2, 2)
         return fitted, trial, shipped
 
     def _fitted(self, notify: Notify, notify_of_guard: Notify, progress: Progress = silent) -> Detector:
-        fit, network = self._guard_fit(self.split.learnt_from), self.student[1] if self.student else None
-        guard_alone = self.guards.fitted(fit, notify_of_guard, progress)
+        guard = self._guard(self.split.learnt_from, next(iter(self.early_guards), None), progress)
+        guard_alone, network = guard.told(notify_of_guard), self.student[1] if self.student else None
         return joined(
-            self.log, self.split, fit.encoder, network, guard_alone, self.alarm.false_alarms, notify
+            self.log, self.split, guard.encoder, network, guard_alone, self.alarm.false_alarms, notify
         )
 
-    def _having_learnt(
-        self, fitted: Detector, fit: GuardFit, notify: Notify, progress: Progress = silent
-    ) -> Detector:
-        """The detector with its guard fitted again, and its student silenced, on more rows."""
-        if guarded := self.guards.fitted(fit, notify, progress):
+    def _having_learnt(self, fitted: Detector, guard: FittedGuard, rows: Int64, notify: Notify) -> Detector:
+        """The detector with a guard that was fitted on these rows, and its student silenced on them."""
+        if guarded := guard.told(notify):
             fitted = replace(
                 guarded, network=fitted.network, alarm=replace(fitted.alarm, new=guarded.alarm.new)
             )
-        return self._silenced(fitted, fit.rows, notify)
+        return self._silenced(fitted, rows, notify)
 
     def _silenced(self, detector: Detector, rows: Int64, notify: Notify) -> Detector:
         if detector.network is None:
@@ -137,12 +139,13 @@ class Shipping:
         earlier, later = map(np.sort, np.array_split(order[np.isin(order, self.split.test)], 2))
         if len(later) == 0:
             return 0.0
-        fit = self._guard_fit(np.union1d(self.split.learnt_from, earlier))
-        return normal_time_in_alarm(self._having_learnt(fitted, fit, unheard), self.log.take(later))
+        rows = np.union1d(self.split.learnt_from, earlier)
+        detector = self._having_learnt(fitted, self._guard(rows), rows, unheard)
+        return normal_time_in_alarm(detector, self.log.take(later))
 
-    def _guard_fit(self, rows: Int64) -> GuardFit:
+    def _guard(self, rows: Int64, early: EarlyFit | None = None, progress: Progress = silent) -> FittedGuard:
         encoder = covering(self.student[0], self.log, rows) if self.student else fit_encoder(self.log, rows)
-        return GuardFit(self.log, rows, encoder, self.alarm)
+        return fitted_guard(self.log, rows, encoder, self.alarm, progress, early)
 
 
 def _check_usable(noise: Noise) -> None:

@@ -15,7 +15,6 @@ from dkdc.distill.recipe import Recipe, load_recipe
 from dkdc.distill.student_rows import StudentRows
 from dkdc.distill.trees import Trees
 from dkdc.logs.options import ReadOptions
-from dkdc.pipeline.guards import Guards
 from dkdc.pipeline.head_start import HeadStart, is_worth_a_worker
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.pipeline.shipping import Shipping
@@ -161,7 +160,7 @@ class Pipeline:
 
     def _shipping(self, student: Student | None, alarm: AlarmSettings) -> Shipping:
         data, model = self.data, (student.encoder, student.network) if student else None
-        guards = self.head_start.guards if self.head_start else Guards()
+        guards = self.head_start.guards if self.head_start else ()
         return Shipping(data.log, data.split, data.test, model, alarm, guards)
 
     @property
