@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -37,13 +38,13 @@ def write_log(rows: int, path: Path) -> None:
 
 
 def memory_in_use(pid: int) -> int:
-    """Bytes of a process and of its children. Pages of the libraries that both load count twice."""
+    """Bytes of a process and of its children. Pages that they share count once."""
     try:
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        share = re.search(r"^Pss: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     except OSError:  # it has just ended
         return 0
-    return pages * os.sysconf("SC_PAGE_SIZE") + sum(memory_in_use(int(child)) for child in children)
+    return (1024 * int(share[1]) if share else 0) + sum(memory_in_use(int(child)) for child in children)
 
 
 def build_cost(rows: int) -> Cost:

@@ -17,6 +17,7 @@ from dkdc.encoding.no_reading import FEW_STATES, no_reading_codes
 from dkdc.scores.episodes import episodes, latest_index, recording_breaks
 
 _SAMPLE_ROWS = 20_000
+_BLOCK_CELLS = 8_000_000
 LONGEST_SPIKE = 3
 """Scans. A drop to a reading that can also be true is real if it lasts longer."""
 _UPSET_SHARE, _FEWEST_TRIMMED = 0.01, 3
@@ -35,7 +36,11 @@ _AGREEMENT = 0.9
 
 def read_levels(readings: Float32, encoder: Encoder) -> Int16:
     """Tags by rows."""
-    return transposed(encoder.read(readings)[0])
+    levels = np.empty(readings.shape[::-1], np.int16)
+    step = _BLOCK_CELLS // readings.shape[1]
+    for start in range(0, len(readings), step):
+        levels[:, start : start + step] = transposed(encoder.read(readings[start : start + step])[0])
+    return levels
 
 
 def fit_dropouts(data: Dataset, encoder: Encoder) -> tuple[Dropout, ...]:
