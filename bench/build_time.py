@@ -61,7 +61,8 @@ def main() -> None:
         f"Each is a whole `dkdc build` process with no options, and the quickest of {turns}. The two "
         "versions take turns. The million rows are a Parquet file of the simulated plant with "
         f"{TAGS} tags. Today's build also chooses the student's memory, fits the guard a second time, looks "
-        "for blind spots and exports.",
+        "for blind spots and exports. It keeps two cores busy, where 0.1.0 uses little more than one, so on "
+        "one core the gain is small.",
         goals=[
             (f"{name}: at most half the time", f"{now / before:.2f}", now <= MOST_SHARE * before)
             for name, (before, now) in seconds.items()

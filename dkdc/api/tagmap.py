@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from dkdc.base.progress import unheard
 from dkdc.firmware.plan import Bus, Request
 from dkdc.firmware.tagmap import MapSource, read_tag_map, write_template
 from dkdc.run.folder import DEFAULT_RUN, Run
@@ -22,7 +23,7 @@ def check_tag_map(
     tag_map: MapSource,
     *,
     bus: Bus | None = None,
-    notify: Callable[[str], object] = lambda _: None,
+    notify: Callable[[str], object] = unheard,
 ) -> tuple[Request, ...]:
     """The requests of one scan. Raises DkdcError with the map's faults, row by row.
 

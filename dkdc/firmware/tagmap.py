@@ -12,6 +12,7 @@ from typing import get_args
 from dkdc.base import csv_text
 from dkdc.base.errors import DkdcError
 from dkdc.base.output import replace_file
+from dkdc.base.progress import unheard
 from dkdc.data.dataset import Tag
 from dkdc.firmware.map_addresses import ADDRESSES, Numbering, read_address
 from dkdc.firmware.map_columns import Columns, Row, is_header
@@ -80,7 +81,7 @@ def template(tags: Sequence[Tag], notes: Sequence[str], start: str | None = None
 
 
 def read_tag_map(
-    source: MapSource, tags: Sequence[Tag], notify: Callable[[str], object] = lambda _: None
+    source: MapSource, tags: Sequence[Tag], notify: Callable[[str], object] = unheard
 ) -> tuple[Place, ...]:
     """Each tag's place, in the detector's order. Rows for other tags are passed over.
 

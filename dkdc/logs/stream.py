@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from dkdc.base.arrays import Bool, Float32, Int64, Times
+from dkdc.base.progress import unheard
 from dkdc.data.clock import find_gaps
 from dkdc.data.dataset import Tag
 from dkdc.logs.late_rows import whole_stretches
@@ -59,7 +60,7 @@ def stream_log(
     options: ReadOptions | None = None,
     *,
     period_seconds: float | None = None,
-    notify: Notify = lambda _: None,
+    notify: Notify = unheard,
 ) -> Iterator[Batch]:
     """The scans that training would make of the logs, a batch at a time.
 
