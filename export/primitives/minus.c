@@ -10,6 +10,11 @@ INLINE int32_t minus(int32_t value, int32_t amount)
         __asm__ volatile("addw %0, %0, %1" : "+l"(value) : "n"(-amount));
         return value;
     }
+#elif defined(THUMB1)
+    if (amount != 0) {
+        __asm__ volatile(".syntax unified; subs %0, %1" : "+l"(value) : "lI"(amount) : "cc");
+        return value;
+    }
 #endif
     return value - amount;
 }

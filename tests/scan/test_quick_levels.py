@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from importlib import resources
 
 import numpy as np
 import pytest
@@ -125,3 +126,48 @@ def test_the_quick_look_and_the_used_codes_on_a_core(core, compiler, level):
     np.testing.assert_array_equal(program.run("detector_codes", levels, output).outputs[0], codes)
     codes[:, UNUSED_INPUTS] = 0
     np.testing.assert_array_equal(program.run("detector_used_codes", levels, output).outputs[0], codes)
+
+
+def variants():
+    """With no range, with no signed tag, and with two ranges that no level is inside of."""
+    whole = detector()
+    scales = replace(whole.encoder.scales, signed=np.zeros(len(TAGS), bool))
+    apart = tuple(Relation((Term(3, False, 1, 255),), 0, baseline, -5, 5) for baseline in (-100, 100))
+    return {
+        "no ranges": replace(whole, guard=None),
+        "unsigned": replace(whole, encoder=replace(whole.encoder, scales=scales)),
+        "never quiet": replace(whole, guard=Guard(len(TAGS), apart)),
+    }
+
+
+@pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4"])
+@pytest.mark.parametrize("name", variants())
+def test_other_detectors_read_the_same_levels(name, core):
+    require_tool("arm-none-eabi-gcc")
+    own = variants()[name]
+    files = scan_sources(own, ExportOptions(CORES[core], "speed", memory=NO_WAITS))
+    del files["detector_scan.c"]
+    entry = "detector_read_and_screen" if own.guard else "detector_read"
+    flags = ["-O2", "-Wall", "-Wextra", "-Wconversion", "-Werror"]
+    program = Program(toolchain_for(CORES[core], "gcc"), files, [entry], flags)
+    result = program.run(entry, readings(), Out(np.int16, len(TAGS)))
+    levels, status = own.encoder.read(readings())
+    np.testing.assert_array_equal(result.outputs[0], levels)
+    np.testing.assert_array_equal(result.returned & (STRAYED - 1), status)
+    assert (result.returned >= STRAYED).all() == (name == "never quiet")
+
+
+def test_a_coarse_band_lies_just_inside_the_true_one():
+    require_tool("arm-none-eabi-gcc")
+    bands = [(0, 0), (-1, 254), (-1, 255), (-240, 162), (-603, 617), (-7, 4100), (-16159, 16158)]
+    rows = np.array(
+        [(end + step, *band) for band in bands for end in band for step in range(-17, 18)], np.int32
+    )
+    source = "#include <stdint.h>\n#define INLINE static inline\n"
+    source += (resources.files("dkdc_export") / "primitives/may_be_outside.c").read_text()
+    source += "int32_t look(const int32_t *row) { return may_be_outside(row[0], row[1], row[2]); }\n"
+    program = Program(toolchain_for(CORES["cortex-m0plus"], "gcc"), {"look.c": source.encode()}, ["look"])
+    flagged = program.run("look", rows).returned == 1
+    values, lows, highs = rows.T
+    assert flagged[(values < lows) | (values > highs)].all()
+    assert not flagged[(values >= lows + 16) & (values <= highs - 16)].any()

@@ -1,6 +1,6 @@
-"""Readings to levels in one loop, for speed on Thumb-1. It changes no answer.
+"""Reads and screens the tags in one loop, for speed on Thumb-1. It changes no answer.
 
-There, a tag's constants would take more flash as instructions than as a row of a table.
+There, a tag with a range takes about 40 bytes as instructions, and 8 as a row of a table.
 """
 
 from dkdc.detector.detector import Detector

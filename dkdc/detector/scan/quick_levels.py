@@ -54,17 +54,13 @@ def screens(detector: Detector) -> bool:
 def read(detector: Detector, readings: Readings, levels: LevelsOut) -> int:
     if screens(detector):
         return read_and_screen(detector, readings, levels) & (STRAYED - 1)
-    if for_speed():
-        return read_for_speed(detector, readings, levels) & (STRAYED - 1)
+    if for_speed() and read_quickly(detector, readings, levels) != DOUBTFUL:
+        return 0
     return read_carefully(detector.encoder, readings, levels)
 
 
 def read_and_screen(detector: Detector, readings: Readings, levels: LevelsOut) -> int:
     """Returns status bits, with STRAYED unless every level is inside its range."""
-    return read_for_speed(detector, readings, levels)
-
-
-def read_for_speed(detector: Detector, readings: Readings, levels: LevelsOut) -> int:
     if on_thumb1():
         return read_in_one_pass(detector, readings, levels)
     outcome = read_quickly(detector, readings, levels)

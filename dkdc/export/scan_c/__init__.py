@@ -65,7 +65,8 @@ class PrintedScan:
         self._detector, self._options = detector, options
         self._for_speed = options.optimize == "speed"
         speed: Form = "thumb1 speed" if options.core.instructions == "thumb1" else "speed"
-        self._scan = device_scan(detector, speed if self._for_speed else "loops")
+        self._form: Form = speed if self._for_speed else "loops"
+        self._scan = device_scan(detector, self._form)
         self._structs = Structs(self._scan, options.prefix)
 
     def public_types(self) -> dict[str, str]:
@@ -145,7 +146,7 @@ class PrintedScan:
             prefix, tag_constants(self._detector, prefix), tables, self._structs, public
         )
         code = [
-            FunctionPrinter(function, expressions, self._scan.tables, for_speed=self._for_speed).text()
+            FunctionPrinter(function, expressions, self._scan.tables, self._form).text()
             for function in functions
             if "primitive" not in function.marks
         ]

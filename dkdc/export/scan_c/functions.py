@@ -5,6 +5,7 @@ from inspect import getdoc
 
 import numpy as np
 
+from dkdc.detector.compiler.expressions import Form
 from dkdc.detector.compiler.folding import OPPOSITES
 from dkdc.detector.compiler.program import (
     Allocate,
@@ -44,11 +45,10 @@ _NARROW_RESULTS = {"read": np.uint8}
 
 
 class FunctionPrinter:
-    def __init__(
-        self, function: Function, expressions: Expressions, tables: Tables, *, for_speed: bool
-    ) -> None:
-        self._is_compact = for_speed and "compact" in function.marks
-        self._is_written_out = for_speed and function.marks >= _WRITTEN_OUT
+    def __init__(self, function: Function, expressions: Expressions, tables: Tables, form: Form) -> None:
+        self._is_compact = form != "loops" and "compact" in function.marks
+        # Thumb-1 has too few registers to keep levels in.
+        self._keeps_levels = form == "speed" and function.marks >= _WRITTEN_OUT
         self._function, self._c, self._tables = function, expressions, tables
         self._names = {node.name for node in walk(function.body) if isinstance(node, Variable)}
         self._names |= {table.name for table in expressions.tables.values()}
@@ -81,7 +81,7 @@ class FunctionPrinter:
 
     def _parameter(self, parameter: Variable) -> str:
         """Told that its arguments lie apart, a compiler can keep a level from one check to the next."""
-        lies_apart = self._is_written_out and parameter.type is not int
+        lies_apart = self._keeps_levels and parameter.type is not int
         return self._declared(parameter.type, "RESTRICT " * lies_apart + identifier(parameter.name))
 
     def _declared(self, kind: Type, name: str, *, is_constant: bool = False) -> str:
