@@ -22,6 +22,9 @@ from dkdc.guard.fit import fit_guard_alone
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.scores.budget import false_alarms_per_row
 
+MOST_CELLS_AT_ONCE = 100_000_000
+"""A guard's fit copies the log. On a longer one, it runs beside no other large job."""
+
 
 @dataclass(frozen=True)
 class FittedGuard:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dkdc.base.threads import SideThreads
 from dkdc.base.worker import Worker, has_second_core
 from dkdc.distill.trees import TreeLogits, Trees
-from dkdc.pipeline.guards import EarlyFit, ExpectedGuards
+from dkdc.pipeline.guards import MOST_CELLS_AT_ONCE, EarlyFit, ExpectedGuards
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.pipeline.training_data import TrainingData
 
@@ -42,7 +42,7 @@ class HeadStart:
             return HeadStart(worker)
         trees = worker.start(Trees.of(log, split, data.test, data.recipe.baselines, seed).logits)
         worker.load("dkdc.distill.student", "sklearn.manifold")
-        if data.recipe.data.scaling != "curves":
+        if data.recipe.data.scaling != "curves" or log.readings.size > MOST_CELLS_AT_ONCE:
             return HeadStart(worker, trees)
         guards = ExpectedGuards(log, split, alarm)
         if log.readings.size > _MOST_CELLS_TO_SEND:

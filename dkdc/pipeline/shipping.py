@@ -21,7 +21,7 @@ from dkdc.detector.network import Network
 from dkdc.encoding import fit_encoder
 from dkdc.guard.glitches import find_glitches
 from dkdc.pipeline.detector import joined
-from dkdc.pipeline.guards import EarlyFit, FittedGuard, covering, fitted_guard
+from dkdc.pipeline.guards import MOST_CELLS_AT_ONCE, EarlyFit, FittedGuard, covering, fitted_guard
 from dkdc.pipeline.settings import AlarmSettings
 from dkdc.records.noise import Noise
 from dkdc.report.glitches import glitch_note
@@ -34,8 +34,6 @@ from dkdc.trial.planting import find_blind_spots
 from dkdc.trial.usable import why_unusable
 
 _FITTING, _PLANTING = "Fitting the guard and the alarm", "Looking for blind spots"
-_MOST_CELLS_AT_ONCE = 100_000_000
-"""Each guard's fit copies the log, so on a longer one they take turns."""
 _NEAR_ENOUGH = 0.1
 """A standing time within this share of the one that was asked for needs no note."""
 
@@ -100,14 +98,14 @@ class Shipping:
         else:
             every = self.split.every_row
             second_guard = partial(self._guard, every, next(iter(self.early_guards[1:]), None))
-            begun = threads.start(second_guard) if self.log.readings.size <= _MOST_CELLS_AT_ONCE else None
+            has_room = self.log.readings.size <= MOST_CELLS_AT_ONCE
+            begun = threads.start(second_guard) if has_room else partial(second_guard, second_half)
             # What the user hears of the guard, and of silencing the student, is about what ships.
             fitted = self._fitted(notify, unheard, first_half)
             progress(_FITTING, 1, 2)
-            silenced = threads.start(partial(self._silenced, fitted, learnt, unheard))
-            shipped = self._having_learnt(
-                fitted, begun() if begun else second_guard(second_half), every, notify
-            )
+            silencing = partial(self._silenced, fitted, learnt, unheard)
+            silenced = threads.start(silencing) if has_room else silencing
+            shipped = self._having_learnt(fitted, begun(), every, notify)
             trial = silenced()
         progress(_FITTING, 2, 2)
         return fitted, trial, shipped
