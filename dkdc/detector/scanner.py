@@ -9,6 +9,7 @@ import numpy as np
 
 from dkdc.base.arrays import Bool, Float32, Int8, Int32, UInt8
 from dkdc.base.errors import DkdcError
+from dkdc.base.threads import one_ahead
 from dkdc.detector.alarm import LONGEST_MAINTENANCE, Alarm, Trigger, maintenance_scans
 from dkdc.detector.compiler.host import HostFunction, struct_columns, struct_rows, words
 from dkdc.detector.network import Network
@@ -36,6 +37,8 @@ class _Block(NamedTuple):
     rows: slice
     readings: Float32
     gaps: Int32
+    codes: Int32
+    logits: Int32
 
 
 class Scanner:
@@ -172,9 +175,20 @@ class Scanner:
             raise DkdcError(f"Readings must be rows by {tags} tags, but their shape is {readings.shape}.")
         gaps = _flags("after_gap", after_gap, len(readings))
         step = max(_BLOCK_CELLS // tags, 1)
-        for start in range(0, len(readings), step):
-            rows = slice(start, start + step)
-            yield _Block(rows, words(readings[rows], np.float32), gaps[rows])
+        blocks = (
+            self._block(slice(start, start + step), readings, gaps) for start in range(0, len(readings), step)
+        )
+        # The network needs nothing of the scan's state, so it can work a block ahead on another core.
+        return one_ahead(blocks) if self._encode and len(readings) > step else blocks
+
+    def _block(self, rows: slice, readings: Float32, gaps: Int32) -> _Block:
+        own = words(readings[rows], np.float32)
+        zeros = codes = logits = np.zeros(len(own), np.int32)
+        if self._encode and (network := self._detector.network):
+            codes = np.empty((len(own), network.inputs), np.int32)
+            self._encode(zeros, own, codes)
+            logits = words(network.invoke(codes.astype(np.int8)))
+        return _Block(rows, own, gaps[rows], codes, logits)
 
     def _judge(
         self,
@@ -186,20 +200,16 @@ class Scanner:
         scores: Int32 | None = None,
     ) -> None:
         count = len(block.readings)
-        zeros = codes = logits = np.zeros(count, np.int32)
+        zeros = np.zeros(count, np.int32)
         block.gaps[0] |= self._skipping
         self._skipping = False
-        if self._encode and (network := self._detector.network):
-            codes = np.empty((count, network.inputs), np.int32)
-            self._encode(zeros, block.readings, codes)
-            logits = words(network.invoke(codes.astype(np.int8)))
         self._scan_row(
             block.gaps,
             zeros if maintenance is None else maintenance,
             *((zeros, zeros) if trace is None else (np.full(count, trace.shape[1], np.int32), trace)),
             block.readings,
-            codes,
-            logits,
+            block.codes,
+            block.logits,
             struct_rows(Verdict, count) if verdicts is None else verdicts,
             scores=scores,
         )
